@@ -1,0 +1,1 @@
+"""The contracts, the control loop, the learners, LQR and the policy file."""

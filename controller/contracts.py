@@ -1,0 +1,65 @@
+"""What the control loop asks of a plant and of a controller."""
+
+from enum import IntEnum
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector = NDArray[np.float64]
+
+
+class Ending(IntEnum):
+    """How a tick ended its episode. A time-out truncates; a failure or the goal terminates."""
+
+    NONE = 0
+    FAILURE = 1
+    GOAL = 2
+    TIMEOUT = 3
+
+
+class Reading(NamedTuple):
+    """One sample of a plant. The arrays belong to the caller."""
+
+    observation: Vector
+    """The state as the sensors tell it, in SI units."""
+    state: Vector | None
+    """The true state, which only a simulation knows."""
+    last_applied: float
+    """What became of the previous command: a rig may have capped it, or lost it on the wire."""
+
+
+class Outcome(NamedTuple):
+    """What came of one command."""
+
+    applied: float
+    """The command that the plant took, before its own delay and dead band."""
+    reward: float
+    ending: Ending
+
+
+class Plant(Protocol):
+    """A simulation or a rig. Each tick is one `sense` and then one `actuate`."""
+
+    @property
+    def period(self) -> float:
+        """Seconds from one tick to the next."""
+
+    def reset(self) -> None:
+        """Begin an episode. No plant does this by itself: on a rig, a reset moves metal."""
+
+    def sense(self) -> Reading:
+        """Take this tick's sample."""
+
+    def actuate(self, command: float) -> Outcome:
+        """Answer the sample with a command in [-1, 1]."""
+
+
+class Controller(Protocol):
+    """Anything that turns observations into commands."""
+
+    def reset(self) -> None:
+        """Forget the past: an episode begins."""
+
+    def act(self, observation: Vector, applied: float | None = None) -> float:
+        """Return a command in [-1, 1]. `applied` is given if the last one was overridden."""

@@ -1,0 +1,1 @@
+"""Hardware in the loop: protocol, link, rig, calibration, identification, virtual rig."""

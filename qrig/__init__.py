@@ -1,0 +1,31 @@
+"""Train a Q controller, run it live, and deploy it to a cart-pole.
+
+Each name loads on first use, so that `import qrig` and `qrig --help` are quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from qrig.shadowing import refuse_shadowed_packages
+
+if TYPE_CHECKING:
+    from controller.errors import InputError as InputError
+    from controller.errors import JobError as JobError
+
+_HOMES = {
+    "InputError": "controller.errors",
+    "JobError": "controller.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'qrig' has no attribute {name!r}")
+    refuse_shadowed_packages()
+    globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -1,0 +1,34 @@
+"""The `qrig` command. Each command imports its workflow when it runs, to keep `--help` quick."""
+
+import os
+import sys
+from typing import NoReturn
+
+from qrig.shadowing import refuse_shadowed_packages
+
+JOB_FAILED, BAD_INPUT = 1, 2
+
+
+def main() -> None:
+    """Run the command line, and turn each expected failure into one message and an exit code."""
+    # Our matrices are small: a BLAS thread pool only costs start-up time and CPU.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        refuse_shadowed_packages()
+    except ImportError as error:
+        _stop(error, BAD_INPUT)
+
+    from controller.errors import InputError, JobError
+    from qrig.cli.app import app
+
+    try:
+        app(prog_name="qrig")
+    except InputError as error:
+        _stop(error, BAD_INPUT)
+    except JobError as error:
+        _stop(error, JOB_FAILED)
+
+
+def _stop(error: Exception, code: int) -> NoReturn:
+    print(f"qrig: {error}", file=sys.stderr)
+    sys.exit(code)

@@ -1,0 +1,16 @@
+"""The commands, in the order of a user's day."""
+
+import typer
+
+app = typer.Typer(
+    help="Train a Q controller, push it around in a live simulation, and put it on a real rig.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def root() -> None:
+    """Hold the commands together."""

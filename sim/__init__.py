@@ -1,0 +1,1 @@
+"""Simulated plants, their tasks and imperfections, the window and the Gymnasium adapters."""
