@@ -1,0 +1,61 @@
+"""One simulated plant behind the control loop's contract."""
+
+from controller.compiled import compile_for
+from controller.contracts import Ending, Outcome, Reading, Vector
+from sim.plant import PlantConfig
+from sim.tasks import TaskConfig
+from sim.world import actuate_first, build_world, restart_first, sense_first
+
+_ENDINGS = tuple(Ending)
+
+
+class Simulation:
+    """A plant that can be pushed and changed while it runs. Call `reset` before the first tick.
+
+    The same seed and the same calls give the same run. Starts, spread and regular pushes do not
+    depend on the commands, or on noise.
+    """
+
+    def __init__(self, plant: PlantConfig, task: TaskConfig, seed: int) -> None:
+        self.plant, self.task = plant, task
+        self._world = build_world(plant, task, seed, "run")
+        copies, size = self._world.copies, len(plant.state_units)
+        self.state: Vector = copies["state"][0, :size]
+        """The true state. Writing into this array moves the plant."""
+        self._last_applied = 0.0
+        self._restart = compile_for(restart_first, self._world)
+        self._sense = compile_for(sense_first, self._world, self.state)
+        self._actuate = compile_for(actuate_first, self._world, 0.0)
+
+    @property
+    def period(self) -> float:
+        return self.plant.period
+
+    @property
+    def regular_push(self) -> float:
+        """The push that `imperfections.push` gave at the end of the last tick, or 0."""
+        return float(self._world.copies["push"][0])
+
+    def reset(self) -> None:
+        self._restart(self._world)
+        self._last_applied = 0.0
+
+    def sense(self) -> Reading:
+        observation = self.state.copy()
+        self._sense(self._world, observation)
+        return Reading(observation, self.state.copy(), self._last_applied)
+
+    def actuate(self, command: float) -> Outcome:
+        self._last_applied, reward, ending = self._actuate(self._world, command)
+        return Outcome(self._last_applied, reward, _ENDINGS[ending])
+
+    def push(self, target: str, size: float) -> None:
+        """Step the velocity of one of the plant's `push_targets`."""
+        self.state[self.plant.push_targets[target]] += size
+
+    def change(self, plant: PlantConfig) -> None:
+        """Carry on from the present state with other parameters of the same kind of plant."""
+        if type(plant) is not type(self.plant):
+            raise TypeError(f"A running {self.plant.kind} cannot become a {plant.kind}.")
+        rebuilt = build_world(plant, self.task, 0, "run")
+        self.plant, self._world = plant, rebuilt._replace(copies=self._world.copies)

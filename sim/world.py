@@ -1,0 +1,186 @@
+"""Physics, task and imperfections put together, as copies of a plant that kernels can step."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from controller.compiled import kernel
+from controller.contracts import Ending, Vector
+from controller.estimator import difference_rates, wrap_angle
+from controller.model import MAX_DELAY, actuate, restart, sense
+from controller.randomness import normal, stream_seeds, uniform
+from sim.plant import PlantConfig, advance
+from sim.tasks import TaskConfig, judge
+
+MAX_STATE = 8  # variables
+MAX_FACTORS = 8  # parameters that `spread` varies
+_LOW, _HIGH = range(2)
+
+COPY = np.dtype(
+    [
+        ("state", "f8", MAX_STATE),
+        ("previous_observation", "f8", MAX_STATE),
+        ("factors", "f8", MAX_FACTORS),
+        ("commands", "f8", MAX_DELAY + 1),  # a ring, indexed by age
+        ("random", "u8", (1,)),  # for starts, spread and pushes
+        ("noise_random", "u8", (1,)),  # apart, so that noise changes none of those
+        ("age", "i8"),  # ticks since the episode began
+        ("push", "f8"),  # the regular push that ended the last tick, or 0
+        ("on_target", "?"),
+    ],
+    align=True,
+)
+
+
+class Sensors(NamedTuple):
+    resolution: tuple[float, ...]
+    noise: tuple[float, ...]
+    angle: int
+    difference_interval: float
+
+
+class Drive(NamedTuple):
+    delay: int
+    dead_band: float
+    levels: int
+
+
+class Episodes(NamedTuple):
+    starts: Vector
+    """Indexed by box, then low or high, then state variable."""
+    spread: float
+    push: float
+    push_ticks: int
+    pushed_variable: int
+    max_ticks: int
+
+
+class World(NamedTuple):
+    """Independent copies of one plant on one task."""
+
+    physics: Any
+    rules: Any
+    sensors: Sensors
+    drive: Drive
+    episodes: Episodes
+    copies: NDArray[np.void]
+
+
+def build_world(
+    plant: PlantConfig,
+    task: TaskConfig,
+    seed: int,
+    purpose: str,
+    *,
+    copies: int = 1,
+    max_ticks: int = 0,
+) -> World:
+    """Build copies that have yet to `restart`. Episodes time out at `max_ticks`, unless it is 0.
+
+    Each `purpose` has random numbers of its own, and "training" gets the task's practice starts.
+    """
+    flaws, interface = plant.imperfections, plant.interface()
+    records = np.zeros(copies, COPY)
+    seeds = stream_seeds(seed, purpose, 2 * copies).reshape(copies, 2, 1)
+    records["random"], records["noise_random"] = seeds.swapaxes(0, 1)
+    return World(
+        plant.physics(),
+        task.rules(plant),
+        Sensors(
+            tuple(flaws.resolution.get(name, 0.0) for name in interface.names),
+            tuple(flaws.noise.get(name, 0.0) for name in interface.names),
+            interface.angle,
+            interface.difference_interval,
+        ),
+        Drive(flaws.delay, flaws.dead_band, flaws.command_levels),
+        Episodes(
+            np.array(task.starts(plant, practice=purpose == "training"), dtype=float),
+            flaws.spread,
+            flaws.push,
+            max(1, round(flaws.push_interval / plant.period)),
+            next(iter(plant.push_targets.values())),
+            max_ticks,
+        ),
+        records,
+    )
+
+
+@restart.register
+def _restart(world: World, copy: int) -> None:
+    plant, starts = world.copies[copy], world.episodes.starts
+    box = int(uniform(plant.random) * starts.shape[0])
+    for variable in range(starts.shape[2]):
+        low, high = starts[box, _LOW, variable], starts[box, _HIGH, variable]
+        value = low + (high - low) * uniform(plant.random)
+        plant.state[variable] = wrap_angle(value) if variable == world.sensors.angle else value
+    for parameter in range(MAX_FACTORS):
+        plant.factors[parameter] = 1.0 + world.episodes.spread * (2.0 * uniform(plant.random) - 1.0)
+    for slot in range(MAX_DELAY + 1):
+        plant.commands[slot] = 0.0
+    plant.age, plant.push = 0, 0.0
+
+
+@sense.register
+def _sense(world: World, copy: int, observation: Vector) -> None:
+    plant, sensors = world.copies[copy], world.sensors
+    size = len(sensors.noise)
+    for variable in range(size):
+        value, count = plant.state[variable], sensors.resolution[variable]
+        if sensors.noise[variable] > 0.0:
+            value += sensors.noise[variable] * normal(plant.noise_random)
+        observation[variable] = count * np.rint(value / count) if count > 0.0 else value
+    # On the first tick the true rates stand in, as a rig fills its estimator before it engages.
+    if sensors.difference_interval > 0.0 and plant.age > 0:
+        previous, interval = plant.previous_observation, sensors.difference_interval
+        difference_rates(observation, previous, size, sensors.angle, interval)
+    for variable in range(size):
+        plant.previous_observation[variable] = observation[variable]
+
+
+@kernel
+def _taken(drive: Drive, command: float) -> float:
+    command = min(max(command, -1.0), 1.0)
+    if drive.levels == 2:
+        return 1.0 if command > 0.0 else -1.0
+    return np.rint(command) if drive.levels == 3 else command
+
+
+@kernel
+def past_dead_band(command: float, dead_band: float) -> float:
+    """Return the part of a command that reaches the motor."""
+    return math.copysign(max(abs(command) - dead_band, 0.0), command)
+
+
+@actuate.register
+def _actuate(world: World, copy: int, command: float) -> tuple[float, float, int]:
+    plant, episodes = world.copies[copy], world.episodes
+    applied, ring = _taken(world.drive, command), MAX_DELAY + 1
+    change = applied - plant.commands[(plant.age - 1) % ring]
+    plant.commands[plant.age % ring] = applied
+    due = plant.commands[(plant.age - world.drive.delay) % ring]
+    advance(world.physics, plant.factors, plant.state, past_dead_band(due, world.drive.dead_band))
+    reward, ending, plant.on_target = judge(world.rules, plant.state, applied, change)
+    plant.age += 1
+    plant.push = 0.0
+    if ending == Ending.NONE.value:
+        if plant.age == episodes.max_ticks:
+            ending = Ending.TIMEOUT.value
+        elif episodes.push > 0.0 and plant.age % episodes.push_ticks == 0:
+            plant.push = math.copysign(episodes.push, uniform(plant.random) - 0.5)
+            plant.state[episodes.pushed_variable] += plant.push
+    return applied, reward, ending
+
+
+# Python cannot compile a generic kernel itself, so these are its doors to the three above.
+def restart_first(world: World) -> None:
+    restart(world, 0)
+
+
+def sense_first(world: World, observation: Vector) -> None:
+    sense(world, 0, observation)
+
+
+def actuate_first(world: World, command: float) -> tuple[float, float, int]:
+    return actuate(world, 0, command)
