@@ -1,5 +1,6 @@
 """What the control loop asks of a plant and of a controller."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple, Protocol
 
@@ -27,6 +28,10 @@ class Reading(NamedTuple):
     """The true state, which only a simulation knows."""
     last_applied: float
     """What became of the previous command: a rig may have capped it, or lost it on the wire."""
+    engaged: bool = True
+    """Whether the controller has the plant. If not, the plant ignores this tick's command."""
+    time: float | None = None
+    """Seconds on the plant's own clock, if it has one that can skip a tick."""
 
 
 class Outcome(NamedTuple):
@@ -36,6 +41,8 @@ class Outcome(NamedTuple):
     """The command that the plant took, before its own delay and dead band."""
     reward: float
     ending: Ending
+    extras: Mapping[str, float | str] | None = None
+    """More to record, under the same names on every tick: a rig's counts, clock and faults."""
 
 
 class Plant(Protocol):

@@ -1,5 +1,7 @@
 """One simulated plant behind the control loop's contract."""
 
+from typing import Any
+
 from controller.compiled import compile_for
 from controller.contracts import Ending, Outcome, Reading, Vector
 from sim.plant import PlantConfig
@@ -59,3 +61,16 @@ class Simulation:
             raise TypeError(f"A running {self.plant.kind} cannot become a {plant.kind}.")
         rebuilt = build_world(plant, self.task, 0, "run")
         self.plant, self._world = plant, rebuilt._replace(copies=self._world.copies)
+
+    def snapshot(self) -> dict[str, Any]:
+        """Return all that the future depends on, random streams included, as plain numbers."""
+        copies = self._world.copies
+        fields = {name: copies[name][0].tolist() for name in copies.dtype.names or ()}
+        return fields | {"last_applied": self._last_applied}
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        """Carry on from a `snapshot`."""
+        copies = self._world.copies
+        for name in copies.dtype.names or ():
+            copies[name][0] = snapshot[name]
+        self._last_applied = float(snapshot["last_applied"])
