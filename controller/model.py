@@ -14,6 +14,9 @@ class LinearModel(NamedTuple):
 
     transition: Vector
     control: Vector
+    state_weights: tuple[float, ...]
+    effort_weight: float
+    """With `state_weights`, the LQR costs that suit this plant."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ Stream = NDArray[np.uint64]
 
 def stream_seeds(seed: int, purpose: str, count: int = 1) -> Stream:
     """Return starting states that are independent across seeds, purposes and each other."""
-    return np.random.SeedSequence([seed, *purpose.encode()]).generate_state(count, np.uint64)
+    sequence = np.random.SeedSequence([seed, *purpose.encode()])
+    return sequence.generate_state(count, np.uint64).astype(np.uint64)
 
 
 @kernel

@@ -11,10 +11,16 @@ from qrig.shadowing import refuse_shadowed_packages
 if TYPE_CHECKING:
     from controller.errors import InputError as InputError
     from controller.errors import JobError as JobError
+    from controller.policy import Policy as Policy
+    from qrig.policies import load_policy as load_policy
+    from qrig.training import train as train
 
 _HOMES = {
     "InputError": "controller.errors",
     "JobError": "controller.errors",
+    "Policy": "controller.policy",
+    "load_policy": "qrig.policies",
+    "train": "qrig.training",
 }
 __all__ = list(_HOMES)
 

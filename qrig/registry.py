@@ -1,5 +1,11 @@
 """Every kind of plant, task, network and update. A new one takes one line here."""
 
+from controller.networks.base import NetworkConfig
+from controller.networks.experts import Experts
+from controller.networks.gas import NeuralGas
+from controller.updates.base import UpdateConfig
+from controller.updates.online import Online
+from controller.updates.replay import Replay
 from sim.cartpole import CartPole
 from sim.mountain_car import MountainCar
 from sim.plant import PlantConfig
@@ -13,4 +19,12 @@ TASKS: dict[str, type[TaskConfig]] = {
     "balance": Balance,
     "swingup": SwingUp,
     "goal": Goal,
+}
+NETWORKS: dict[str, type[NetworkConfig]] = {
+    "experts": Experts,
+    "gas": NeuralGas,
+}
+UPDATES: dict[str, type[UpdateConfig]] = {
+    "online": Online,
+    "replay": Replay,
 }

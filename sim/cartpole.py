@@ -14,7 +14,7 @@ With total mass M, and the pole's first moment h and inertia I about the pivot:
 """
 
 import math
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -56,6 +56,7 @@ class CartPole(PlantConfig):
     }
     push_targets: ClassVar = {"pole": ANGULAR_VELOCITY, "cart": VELOCITY}
     default_task: ClassVar = "balance"
+    default_evaluation: ClassVar = {"relative_push": 0.2}
 
     track_length: Positive = 4.8
     """Metres that the cart can travel from stop to stop."""
@@ -154,7 +155,12 @@ class CartPole(PlantConfig):
         # A step v in the cart's speed steps the pole's by v ω²/g, so no larger spin can be caught.
         spin = 2 / 3 * speed * self.pole_frequency**2 / self.gravity
         return Interface(
-            scales=(self.position_limit, speed, min(FALLEN_ANGLE, spin / self.pole_frequency), spin),
+            scales=(
+                self.position_limit,
+                speed,
+                min(FALLEN_ANGLE, spin / self.pole_frequency),
+                spin,
+            ),
             centres=(0.0,) * 4,
             angle=ANGLE,
             symmetric=True,
@@ -176,7 +182,12 @@ class CartPole(PlantConfig):
         rates[[VELOCITY, ANGULAR_VELOCITY]] = np.linalg.solve(mass, forces)
         tick = rates * self.period
         step = expm(tick) if self.integrator == "rk4" else np.eye(5) + tick
-        return LinearModel(step[:4, :4], step[:4, 4])
+        if self.actuator.kind == "motor":
+            return LinearModel(step[:4, :4], step[:4, 4], (10.0, 0.0, 10.0, 0.0), 1.0)
+        return LinearModel(step[:4, :4], step[:4, 4], (1.0,) * 4, physics.force**2)
+
+    def essentials(self) -> dict[str, Any]:
+        return super().essentials() | {"actuator.kind": self.actuator.kind}
 
     def _substeps(self) -> int:
         drag_rate = (self.cart_drag + self.actuator.back_emf) / self.cart_mass

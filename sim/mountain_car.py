@@ -29,6 +29,7 @@ class MountainCar(PlantConfig):
     state_units: ClassVar = {"position": "", "velocity": "/step"}
     push_targets: ClassVar = {"car": VELOCITY}
     default_task: ClassVar = "goal"
+    default_evaluation: ClassVar = {"runs": 1000, "steps": 200}
 
     power: Positive = 0.001
     """Velocity gained in a step at full command."""

@@ -45,6 +45,8 @@ class PlantConfig(Settings):
     push_targets: ClassVar[dict[str, int]]
     """What can be pushed, and the rate that it steps. The first is the default."""
     default_task: ClassVar[str]
+    default_evaluation: ClassVar[dict[str, Any]] = {}
+    """The `evaluation` table for a controller that brings none."""
 
     kind: str
     """Which plant this is."""
@@ -75,6 +77,10 @@ class PlantConfig(Settings):
             f"A {self.kind} has no rest to hold, so LQR and the delay predictor do not apply. "
             "Use a cart-pole, or another controller."
         )
+
+    def essentials(self) -> dict[str, Any]:
+        """Return, by key, what must not differ from the plant that a policy was trained for."""
+        return {"kind": self.kind, "period": self.period}
 
     def with_imperfections(self, **changes: Any) -> Self:
         """Return a copy with some imperfections replaced."""

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from controller.compiled import generic
 from controller.contracts import Ending, Vector
-from controller.settings import NonNegative, Number, Settings
+from controller.settings import NonNegative, Number, Positive, Settings
 from sim import mountain_car
 from sim.cartpole import ANGLE, ANGULAR_VELOCITY, FALLEN_ANGLE, POSITION
 from sim.plant import PlantConfig
@@ -49,6 +49,10 @@ class TaskConfig(Settings):
     @abstractmethod
     def rules(self, plant: PlantConfig) -> Any:
         """Return the frozen parameters: a NamedTuple for which `judge` is registered."""
+
+    def succeeded(self, endings: Any, arrivals: Vector, on_target: Any) -> Any:
+        """Say which runs succeeded, from how each ended and the seconds it took to arrive."""
+        return endings != Ending.FAILURE
 
 
 @generic
@@ -129,6 +133,11 @@ class SwingUp(TaskConfig):
 
     effort_cost: NonNegative = 0.0
     """Share of a step's reward that a full command forfeits."""
+    deadline: Positive = 5.0
+    """A run succeeds if the pole is within 12° from this many seconds on."""
+
+    def succeeded(self, endings: Any, arrivals: Vector, on_target: Any) -> Any:
+        return on_target & (arrivals <= self.deadline)
 
     def starts(self, plant: PlantConfig, practice: bool) -> list[Box]:
         scales = np.array(plant.interface().scales)
@@ -192,6 +201,9 @@ class Goal(TaskConfig):
         speed = mountain_car.TOP_SPEED
         valley = Box(np.array([mountain_car.LEFT_WALL, -speed]), np.array([self.goal, speed]))
         return [own, valley] if practice and self.practice_anywhere else [own]
+
+    def succeeded(self, endings: Any, arrivals: Vector, on_target: Any) -> Any:
+        return endings == Ending.GOAL
 
     def rules(self, plant: PlantConfig) -> "GoalRules":
         return GoalRules(self.goal, self.step_reward, self.goal_reward, self.effort_cost)

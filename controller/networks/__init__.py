@@ -1,0 +1,1 @@
+"""Networks: what turns scaled inputs into a value for each action."""

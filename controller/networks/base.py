@@ -1,0 +1,90 @@
+"""What any network offers to the action rule and the updates.
+
+A network's trainable numbers are one float32 table, kept apart from the network itself. So an
+update can hold a target copy, a gradient and Adam's moments as tables of the same shape.
+"""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from controller.compiled import generic
+from controller.lanes import Table
+from controller.settings import Settings
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+class Seedling(NamedTuple):
+    """An untrained network."""
+
+    network: Any
+    """A NamedTuple for which `evaluate` and `backpropagate` are registered."""
+    table: Table
+    rates: Table
+    """For each row of the table, its learning rate as a multiple of the update's."""
+    shaper: Any
+    """A NamedTuple for which `reshape` is registered."""
+
+
+class NetworkConfig(Settings):
+    """A kind of network."""
+
+    kind: str
+    """Which network this is."""
+
+    @abstractmethod
+    def create(self, inputs: int, actions: int, random: np.random.Generator) -> Seedling:
+        """Return an untrained network."""
+
+    @abstractmethod
+    def freeze(self, seedling: Seedling, table: Table) -> Arrays:
+        """Copy `table` into the named arrays that a policy file holds."""
+
+    @abstractmethod
+    def thaw(self, arrays: Arrays, inputs: int, actions: int) -> tuple[Any, Table]:
+        """Return a network and its table from such arrays. Raise ValueError if they do not fit."""
+
+
+@generic
+def evaluate(network: Any, table: Table, inputs: Table, values: Table) -> None:
+    """Write each action's value."""
+    raise NotImplementedError
+
+
+@generic
+def backpropagate(network: Any, table: Table, inputs: Table, errors: Table, step: "Step") -> None:
+    """After `evaluate` on the same inputs, add rates · ∇(errors · values) into `step.into`."""
+    raise NotImplementedError
+
+
+@generic
+def columns_in_use(network: Any) -> int:
+    """Return how many of the table's columns, from the first, an update need touch."""
+    raise NotImplementedError
+
+
+class Step(NamedTuple):
+    """Where a gradient goes: into a table of sums, or straight into the weights."""
+
+    into: Table
+    rates: Table
+
+
+class Lesson(NamedTuple):
+    """The update that has just been computed, for a network that changes its own structure."""
+
+    inputs: Table
+    error: float
+    """The TD error δ."""
+    progress: float
+    """How much of training is done, from 0 to 1."""
+
+
+@generic
+def reshape(shaper: Any, network: Any, table: Table, target: Table, lesson: Lesson) -> None:
+    """Change what gradients do not, in both tables. `evaluate` last saw the lesson's inputs."""
+    raise NotImplementedError

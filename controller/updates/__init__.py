@@ -1,0 +1,1 @@
+"""Updates: how experience changes a network."""

@@ -1,0 +1,181 @@
+"""A whole config: from a preset's name or a user's file, with overrides, checked."""
+
+import copy
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import Field, SerializeAsAny, model_validator
+
+from controller.agent import AgentConfig
+from controller.errors import InputError
+from controller.files import PathLike
+from controller.lqr import LqrWeights
+from controller.settings import Fraction, Settings, parse, unknown
+from qrig import registry
+from qrig.config_files import locate, read_toml
+from sim.plant import PlantConfig
+from sim.tasks import TaskConfig
+from sim.trials import Conditions, Trial
+
+Overrides = Iterable[str] | Mapping[str, Any]
+"""Changes to a config: texts like "plant.pole_mass=0.2", or values by dotted key."""
+PlantSource = PathLike | PlantConfig
+
+_KINDS: dict[str, Mapping[str, type[Settings]]] = {
+    "plant": registry.PLANTS,
+    "task": registry.TASKS,
+    "agent.network": registry.NETWORKS,
+    "agent.update": registry.UPDATES,
+}
+
+
+class Training(Conditions):
+    """How long training runs, and under what hardships."""
+
+    steps: Annotated[int, Field(ge=1, le=10**12)] = 500_000
+    """It ends after this many steps, counted over all copies."""
+    episodes: Annotated[int, Field(ge=1, le=10**9)] | None = None
+    """Or after this many episodes."""
+    episode_steps: Annotated[int, Field(ge=1, le=10**9)] = 200
+    """An episode times out after this many steps."""
+    copies: Annotated[int, Field(ge=1, le=1024)] = 16
+    """Copies of the plant that are stepped in turn."""
+    checks: Annotated[int, Field(ge=1, le=100_000)] = 10
+    """How many times the frozen weights are validated. The best are kept."""
+    stop_when_perfect: bool = False
+    """End at the first check in which every run succeeds."""
+    pass_mark: Fraction = 0.8
+    """The share of a last evaluation's runs that must succeed, or it did not learn."""
+
+
+class Scene(Settings):
+    """A plant, and what is asked of it."""
+
+    plant: SerializeAsAny[PlantConfig]
+    task: SerializeAsAny[TaskConfig]
+    lqr: LqrWeights = Field(default_factory=LqrWeights)
+    evaluation: Trial = Field(default_factory=Trial)
+
+    @model_validator(mode="after")
+    def _check_task_fits(self) -> Self:
+        if self.task.plant_kind != self.plant.kind:
+            raise ValueError(
+                f"the task {self.task.kind!r} is for a {self.task.plant_kind}, but the plant is a "
+                f"{self.plant.kind}. Give a {self.task.plant_kind} as the plant."
+            )
+        return self
+
+
+class Config(Scene):
+    """All that training needs."""
+
+    description: str = ""
+    """One line, for `qrig configs`."""
+    agent: AgentConfig
+    training: Training = Field(default_factory=Training)
+    validation: Trial = Field(default=Trial(runs=32, steps=500))
+
+
+def load_plant(source: PlantSource) -> PlantConfig:
+    """Return the plant of this name, or in this file."""
+    if isinstance(source, PlantConfig):
+        return source
+    path = locate("plant", source)
+    values = read_toml(path)
+    if "plant" in values:
+        return load_config(path).plant
+    plant: PlantConfig = _parse_kind(values, registry.PLANTS, str(source))
+    return plant
+
+
+def load_config(
+    source: PathLike, plant: PlantSource | None = None, overrides: Overrides = ()
+) -> Config:
+    """Read a preset or a file. Its `plant` and `agent` are tables, or names of other files."""
+    path = locate("preset", source)
+    values = read_toml(path)
+    if "kind" in values:
+        raise InputError(f"{source}: describes a plant only. Give a preset, and this as --plant.")
+    for part in ("plant", "agent"):
+        if isinstance(values.get(part), str):
+            values[part] = read_toml(_locate_part(part, values[part], path))
+    return parse_config(changed(values, plant, overrides), _with_overrides(str(source), overrides))
+
+
+def parse_config(values: Mapping[str, Any], source: str) -> Config:
+    """Check a whole config. `source` is named in any message."""
+    return _parse(Config, values, source)
+
+
+def parse_scene(values: Mapping[str, Any], source: str) -> Scene:
+    """Check the part of a config that a run needs. What only training needs is left out."""
+    training_only = Config.model_fields.keys() - Scene.model_fields.keys()
+    return _parse(Scene, {key: values[key] for key in values.keys() - training_only}, source)
+
+
+def changed(
+    values: Mapping[str, Any], plant: PlantSource | None, overrides: Overrides
+) -> dict[str, Any]:
+    """Return a copy of a config's values with another plant, if given, and then the overrides."""
+    result = copy.deepcopy(dict(values))
+    if plant is not None:
+        result["plant"] = load_plant(plant).model_dump()
+    pairs = overrides.items() if isinstance(overrides, Mapping) else map(_split, overrides)
+    for key, value in pairs:
+        *tables, name = key.split(".")
+        table = result
+        for part in tables:
+            table = table.setdefault(part, {})
+            if not isinstance(table, dict):
+                raise InputError(f"--set {key}: {part} is a value, so it has no keys inside it.")
+        table[name] = value
+    return result
+
+
+def _split(override: str) -> tuple[str, Any]:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    if not equals:
+        raise InputError(f"--set {override}: write it as key=value, like plant.pole_mass=0.2.")
+    try:
+        return key, tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        return key, text
+
+
+def _with_overrides(source: str, overrides: Overrides) -> str:
+    return f"{source} with --set" if overrides else source
+
+
+def _locate_part(part: str, name: str, preset: Path) -> Path:
+    try:
+        return locate(part, name, preset.parent)
+    except InputError as error:
+        raise InputError(f"{preset}: {part}: {error}") from error
+
+
+AnyScene = TypeVar("AnyScene", bound=Scene)
+
+
+def _parse(model: type[AnyScene], values: Mapping[str, Any], source: str) -> AnyScene:
+    values = {key: dict(item) if isinstance(item, dict) else item for key, item in values.items()}
+    for key, kinds in _KINDS.items():
+        parent, _, name = key.rpartition(".")
+        table = values.get(parent) if parent else values
+        if name == "task" and isinstance(values.get("plant"), PlantConfig):
+            values.setdefault("task", {})
+            if isinstance(values["task"], dict):
+                values["task"].setdefault("kind", values["plant"].default_task)
+        if isinstance(table, dict) and name in table:
+            table[name] = _parse_kind(table[name], kinds, f"{source}: {key}")
+    return parse(model, values, source)
+
+
+def _parse_kind(values: Any, kinds: Mapping[str, type[Settings]], source: str) -> Any:
+    kind = values.get("kind") if isinstance(values, dict) else None
+    if not isinstance(kind, str):
+        raise InputError(f"{source}: kind: is missing. Set it to one of: {', '.join(kinds)}.")
+    if kind not in kinds:
+        raise InputError(f"{source}: {unknown('kind', kind, list(kinds))}")
+    return parse(kinds[kind], values, source)

@@ -1,0 +1,46 @@
+"""From a trial's runs to its figures."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from controller.contracts import Controller
+from qrig.config import Scene
+from sim.trials import Trial, run_trial
+
+
+@dataclass(frozen=True)
+class Score:
+    """How a controller did over a trial."""
+
+    runs: int
+    success_rate: float
+    mean_steps: float
+    mean_return: float
+    effort: float
+    """RMS command."""
+    chatter: float
+    """RMS change of command from one tick to the next."""
+    arrival_seconds: float | None
+    """Mean time until the successful runs were on target for good."""
+    rest_offset: float | None
+    """Mean distance from position 0 in the second half of the runs that lasted."""
+
+
+def score(controller: Controller, scene: Scene, trial: Trial, seed: int, purpose: str) -> Score:
+    """Run a trial. Each `purpose` has starts of its own."""
+    runs = run_trial(controller, scene.plant, scene.task, trial, seed, purpose)
+    arrivals = runs["arrival"] * scene.plant.period
+    succeeded = scene.task.succeeded(runs["ending"], arrivals, runs["arrival"] < runs["steps"])
+    lasted, steps = runs[runs["steps"] == trial.steps], runs["steps"].sum()
+    late_steps = trial.steps - trial.steps // 2
+    return Score(
+        runs=trial.runs,
+        success_rate=float(succeeded.mean()),
+        mean_steps=float(steps / trial.runs),
+        mean_return=float(runs["reward"].mean()),
+        effort=float(np.sqrt(runs["squared_commands"].sum() / steps)),
+        chatter=float(np.sqrt(runs["squared_changes"].sum() / steps)),
+        arrival_seconds=float(arrivals[succeeded].mean()) if succeeded.any() else None,
+        rest_offset=float(lasted["late_offsets"].mean() / late_steps) if len(lasted) else None,
+    )
