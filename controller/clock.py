@@ -11,6 +11,11 @@ _SLEW_SHARE, _SLEW_SECONDS = 0.004, 4e-6
 _MAX_DEBT = 0.05  # s; what a longer stall loses stays lost
 
 
+def ticks_in(seconds: float, period: float) -> int:
+    """Return how many ticks a run of this length has."""
+    return max(round(seconds / period), 1)
+
+
 class Spread:
     """Percentiles of durations, to three figures, in memory that does not grow with the run."""
 

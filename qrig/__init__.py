@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from controller.errors import JobError as JobError
     from controller.policy import Policy as Policy
     from qrig.policies import load_policy as load_policy
+    from qrig.recording.arrays import read_recording as read_recording
+    from qrig.running import run as run
     from qrig.training import train as train
 
 _HOMES = {
@@ -20,6 +22,8 @@ _HOMES = {
     "JobError": "controller.errors",
     "Policy": "controller.policy",
     "load_policy": "qrig.policies",
+    "read_recording": "qrig.recording.arrays",
+    "run": "qrig.running",
     "train": "qrig.training",
 }
 __all__ = list(_HOMES)

@@ -2,6 +2,8 @@
 
 import typer
 
+from qrig.cli import run
+
 app = typer.Typer(
     help="Train a Q controller, push it around in a live simulation, and put it on a real rig.",
     no_args_is_help=True,
@@ -14,3 +16,7 @@ app = typer.Typer(
 @app.callback()
 def root() -> None:
     """Hold the commands together."""
+
+
+app.command()(run.demo)
+app.command()(run.run)

@@ -1,0 +1,95 @@
+"""`qrig run` and `qrig demo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from qrig.cli.shared import (
+    ControllerArgument,
+    ForceOption,
+    JsonOption,
+    PlantOption,
+    SeedOption,
+    SetOption,
+    report,
+    say,
+)
+
+if TYPE_CHECKING:
+    from qrig.run_report import RunReport
+
+DEMO_PRESET = "cartpole-modular"
+
+SecondsOption = Annotated[
+    float | None, typer.Option(metavar="S", help="Stop after this much of the plant's time.")
+]
+HeadlessOption = Annotated[bool, typer.Option("--headless", help="Open no window.")]
+RecordOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Record the run to this .mcap file.")
+]
+
+
+def demo(
+    seed: SeedOption = 0,
+    seconds: SecondsOption = None,
+    headless: HeadlessOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Train a controller, then open the live window."""
+    import qrig
+    from qrig.controllers import choose
+    from qrig.running import NO_DISPLAY_SECONDS, run_choice
+    from qrig.session import check_seconds
+
+    check_seconds(seconds)
+    say(f"Training {DEMO_PRESET}...")
+    choice = choose(qrig.train(DEMO_PRESET, seed=seed))._replace(name=DEMO_PRESET)
+    say("Balancing." if headless else "Balancing. In the window, the arrow keys push; Esc quits.")
+    if headless and seconds is None:
+        seconds = NO_DISPLAY_SECONDS
+    _conclude(run_choice(choice, seed=seed, seconds=seconds, headless=headless), as_json)
+
+
+def run(
+    controller: ControllerArgument,
+    plant: PlantOption = None,
+    seed: SeedOption = 0,
+    seconds: SecondsOption = None,
+    headless: HeadlessOption = False,
+    fast: Annotated[bool, typer.Option("--fast", help="Do not wait between ticks.")] = False,
+    push: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TIME:SIZE[:TARGET]",
+            help="Push the pole (rad/s), or with :cart the cart (m/s). Repeat it for more.",
+        ),
+    ] = None,
+    record: RecordOption = None,
+    overrides: SetOption = None,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a controller in a live simulation."""
+    from qrig.controllers import choose
+    from qrig.running import run_choice
+
+    choice = choose(controller, plant, overrides or ())
+    if headless and not fast and seconds is None:
+        say("Running until Ctrl-C.")
+    outcome = run_choice(
+        choice,
+        seed=seed,
+        seconds=seconds,
+        headless=headless,
+        fast=fast,
+        push=push or (),
+        record=record,
+        force=force,
+    )
+    _conclude(outcome, as_json)
+
+
+def _conclude(outcome: "RunReport", as_json: bool) -> None:
+    report(outcome.figures(), outcome.text(), as_json)
+    outcome.raise_problem()

@@ -1,0 +1,1 @@
+"""Recordings: writing them, reading them, and what can be learned from them."""

@@ -1,0 +1,93 @@
+"""What a run and its window tell each other. Each message is a one-letter tag and then JSON."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+SETUP, TICK, STATUS, THINKING, GAS = b"O", b"T", b"S", b"K", b"G"
+READY, NO_DISPLAY, HEARTBEAT = b"ready", b"no display", b"heartbeat"
+
+Mode = Literal["simulation", "hardware", "training", "replay"]
+Scale = Annotated[float, Field(ge=1e-12, le=1e12)]
+
+
+class Sheet(BaseModel):
+    """A plant in plain numbers: enough to draw, plot and score it without loading its physics."""
+
+    config: dict[str, Any]
+    period: Annotated[float, Field(ge=1e-4, le=1)]
+    names: Annotated[list[str], Field(min_length=2, max_length=16)]
+    units: list[str]
+    scales: list[Scale]
+    centres: list[Annotated[float, Field(ge=-1e12, le=1e12)]]
+    angle: int | None
+    """Which variable is an angle to hold at zero."""
+    push_targets: Annotated[dict[str, int], Field(min_length=1, max_length=16)]
+    goal: Annotated[float, Field(ge=-1e12, le=1e12)] | None = None
+    """The position that the task is to reach, if it has one."""
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        size = len(self.names)
+        if {len(self.units), len(self.scales), len(self.centres)} != {size}:
+            raise ValueError("names, units, scales and centres differ in length")
+        if not all(0 <= index < size for index in (self.angle or 0, *self.push_targets.values())):
+            raise ValueError("an index names no state variable")
+        return self
+
+
+class Setup(BaseModel):
+    """What a window is told once."""
+
+    mode: Mode
+    title: str
+    sheet: Sheet
+    knobs: list[str] = []
+    """The parameters that the number keys change."""
+    by_hand: bool = False
+    rival: str | None = None
+    """The controller that can be switched to, or in a replay the ghost's."""
+
+
+class Status(BaseModel):
+    """How the run stands."""
+
+    line: str = ""
+    notice: str = ""
+    """Something that has just happened."""
+    warning: str = ""
+    paused: bool = False
+    speed: float = 1.0
+    hand: bool = False
+    recording: str | None = None
+    overruns: int = 0
+    failures: int = 0
+    knobs: dict[str, float] = {}
+    curve: list[tuple[float, float]] = []
+    """In training, the share of it done and the share of runs that succeed, at each check."""
+
+
+class Thinking(BaseModel):
+    """A learned controller's last decision."""
+
+    actions: list[float]
+    values: list[float]
+    gate_shares: list[float]
+
+
+class Gas(BaseModel):
+    """A neural gas, in the units of the state."""
+
+    centres: list[list[float]]
+    edges: list[tuple[int, int]]
+
+
+class Request(BaseModel):
+    """What the user asked for."""
+
+    kind: Literal[
+        "stop", "push", "drag", "hand", "drive", "switch", "pause", "step", "slow", "reset",
+        "turn", "record",
+    ]  # fmt: skip
+    target: str = ""
+    value: float = 0.0
