@@ -14,6 +14,7 @@ from functools import cache, singledispatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+import llvmlite.binding
 import numba
 import platformdirs
 from numba.extending import overload, register_jitable
@@ -25,7 +26,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
 # Without numba's runtime, handing an array to a function costs no reference count.
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+# Inlining spares each call from copying the NamedTuples that it is handed.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True}
 _log = logging.getLogger("qrig.compiling")
 
 
@@ -67,6 +69,8 @@ def _machine_code(function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
     folder = _cache_root() / name
     if not any(folder.glob("*/*.nbc")):
         _log.info("Compiling for this computer. It takes a few seconds, the first time only.")
+        # Our loops are short, so unrolling those of unknown length only makes compiling slower.
+        llvmlite.binding.set_option("qrig", "-unroll-runtime=false")
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     if os.access(folder, os.W_OK):

@@ -168,16 +168,16 @@ largest = _instruction(types.float32, lambda builder, lanes: _folded(builder, la
 
 
 @kernel
-def softmax(table: Table, row: int, start: int, stop: int) -> None:
-    """Turn a stretch of exponents into shares that sum to 1, in place."""
-    peaks = load(table, row, start)
+def softmax(table: Table, exponents: int, shares: int, start: int, stop: int) -> None:
+    """Turn a stretch of the row `exponents` into shares that sum to 1, in the row `shares`."""
+    peaks = load(table, exponents, start)
     for column in range(start + WIDTH, stop, WIDTH):
-        peaks = maximum(peaks, load(table, row, column))
+        peaks = maximum(peaks, load(table, exponents, column))
     peak, sums = largest(peaks), filled(0.0)
     for column in range(start, stop, WIDTH):
-        powers = exp(load(table, row, column) - peak)
-        store(table, row, column, powers)
+        powers = exp(load(table, exponents, column) - peak)
+        store(table, shares, column, powers)
         sums += powers
     scale = np.float32(1.0) / total(sums)
     for column in range(start, stop, WIDTH):
-        store(table, row, column, load(table, row, column) * scale)
+        store(table, shares, column, load(table, shares, column) * scale)

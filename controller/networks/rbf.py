@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from controller.compiled import kernel
-from controller.lanes import WIDTH, Table, exp, filled, load, padded, softmax, store, total
+from controller.lanes import WIDTH, Lanes, Table, exp, filled, load, padded, softmax, store, total
 from controller.networks.base import (
     Arrays,
     NetworkConfig,
@@ -30,10 +30,14 @@ from controller.settings import NonNegative, Number
 MAX_UNITS = 10_000
 MAX_EXPERTS = 64
 ABSENT = -1e30  # the log-activation of a column that holds no unit
-ACTIVATIONS, GATE_SHARES, _PULLS, _EXPERT_PULLS = range(4)  # rows of the scratch table
+_FAINT = 1e-6  # under this sum, activations are recomputed relative to the nearest unit
+ACTIVATIONS, GATE_SHARES, GATED, _PULLS, _EXPERT_PULLS = range(5)  # rows of the scratch table
 
 
 class RbfNetwork(NamedTuple):
+    axes: tuple[int, ...]
+    actions: tuple[int, ...]
+    """Both count from 0. A tuple's length is known when compiling, so their loops unroll."""
     experts: int
     normalised: bool
     shared: float
@@ -71,6 +75,8 @@ class RbfConfig(NetworkConfig):
         presence = 2 * inputs + actions + 1
         columns = experts * padded(units)
         network = RbfNetwork(
+            axes=tuple(range(inputs)),
+            actions=tuple(range(actions)),
             experts=experts,
             normalised=self.normalised,
             shared=self.shared,
@@ -81,8 +87,9 @@ class RbfConfig(NetworkConfig):
             gate=presence + 1,
             gate_bias=presence + 1 + inputs,
             span=np.array([padded(units)]),
-            scratch=np.zeros((4, columns), np.float32),
+            scratch=np.zeros((5, columns), np.float32),
         )
+        network.scratch[GATE_SHARES, 0] = 1
         table = np.zeros((network.gate_bias + 1, columns), np.float32)
         table[presence] = table[network.gate_bias, experts:] = ABSENT
         return network, table
@@ -139,49 +146,59 @@ def _columns_in_use(network: RbfNetwork) -> int:
 
 @kernel
 def activate(network: RbfNetwork, table: Table, inputs: Table) -> None:
-    """Write Φ and g into the scratch table."""
-    scratch, span, size = network.scratch, network.span[0], len(inputs)
+    """Write g, Φ and g Φ into the scratch table."""
+    scratch, span, size = network.scratch, network.span[0], len(network.axes)
+    if network.experts > 1:
+        for column in range(0, network.experts, WIDTH):
+            logits = load(table, network.gate_bias, column)
+            for axis in range(size):
+                logits += load(table, network.gate + axis, column) * inputs[axis]
+            store(scratch, GATE_SHARES, column, logits)
+        softmax(scratch, GATE_SHARES, GATE_SHARES, 0, network.experts)
     for column in range(0, network.experts * span, WIDTH):
         squares = filled(0.0)
         for axis in range(size):
             offset = load(table, axis, column) - inputs[axis]
             distance = offset * load(table, network.sharpness + axis, column)
             squares += distance * distance
-        exponent = load(table, network.presence, column) - squares * 0.5
-        store(scratch, ACTIVATIONS, column, exponent if network.normalised else exp(exponent))
-    if network.normalised:
-        for expert in range(network.experts):
-            softmax(scratch, ACTIVATIONS, expert * span, (expert + 1) * span)
-    if network.experts == 1:
-        scratch[GATE_SHARES, 0] = 1.0
-        return
-    for column in range(0, network.experts, WIDTH):
-        logits = load(table, network.gate_bias, column)
-        for axis in range(size):
-            logits += load(table, network.gate + axis, column) * inputs[axis]
-        store(scratch, GATE_SHARES, column, logits)
-    softmax(scratch, GATE_SHARES, 0, network.experts)
+        store(scratch, GATED, column, load(table, network.presence, column) - squares * 0.5)
+    for column in range(0, network.experts * span, WIDTH):
+        store(scratch, ACTIVATIONS, column, exp(load(scratch, GATED, column)))
+    for expert in range(network.experts):
+        start, stop, scale = expert * span, (expert + 1) * span, np.float32(1.0)
+        if network.normalised:
+            sums = filled(0.0)
+            for column in range(start, stop, WIDTH):
+                sums += load(scratch, ACTIVATIONS, column)
+            if total(sums) > _FAINT:
+                scale /= total(sums)
+            else:
+                softmax(scratch, GATED, ACTIVATIONS, start, stop)
+        for column in range(start, stop, WIDTH):
+            activation = load(scratch, ACTIVATIONS, column) * scale
+            store(scratch, ACTIVATIONS, column, activation)
+            store(scratch, GATED, column, activation * scratch[GATE_SHARES, expert])
 
 
 @evaluate.register
 def _evaluate(network: RbfNetwork, table: Table, inputs: Table, values: Table) -> None:
     activate(network, table, inputs)
-    scratch, span = network.scratch, network.span[0]
-    common = filled(0.0)
-    for expert in range(network.experts):
-        for column in range(expert * span, (expert + 1) * span, WIDTH):
-            gated = load(scratch, ACTIVATIONS, column) * scratch[GATE_SHARES, expert]
-            store(scratch, _PULLS, column, gated)
-            common += gated * load(table, network.shared_values, column)
-    for action in range(len(values)):
-        own = filled(0.0)
-        for column in range(0, network.experts * span, WIDTH):
-            own += load(scratch, _PULLS, column) * load(table, network.weights + action, column)
-        values[action] = total(common * network.shared + own * (1.0 - network.shared))
+    common = _weighted(network, table, network.shared_values) * network.shared
+    for action in range(len(network.actions)):
+        own = _weighted(network, table, network.weights + action)
+        values[action] = total(common + own * (1.0 - network.shared))
 
 
 @kernel
-def _add(step: Step, row: int, column: int, gradient: Any) -> None:
+def _weighted(network: RbfNetwork, table: Table, row: int) -> Lanes:
+    sums = filled(0.0)
+    for column in range(0, network.experts * network.span[0], WIDTH):
+        sums += load(network.scratch, GATED, column) * load(table, row, column)
+    return sums
+
+
+@kernel
+def _add(step: Step, row: int, column: int, gradient: Lanes) -> None:
     store(step.into, row, column, load(step.into, row, column) + gradient * step.rates[row])
 
 
@@ -190,9 +207,9 @@ def _backpropagate(
     network: RbfNetwork, table: Table, inputs: Table, errors: Table, step: Step
 ) -> None:
     """A unit's pull is the derivative of errors · values with respect to its g Φ."""
-    scratch, span, size = network.scratch, network.span[0], len(inputs)
+    scratch, span, size = network.scratch, network.span[0], len(network.axes)
     common_error, own_share = np.float32(0.0), np.float32(1.0 - network.shared)
-    for action in range(len(errors)):
+    for action in range(len(network.actions)):
         common_error += errors[action] * np.float32(network.shared)
     moves_units = step.rates[0] > 0.0 or step.rates[network.sharpness] > 0.0
     mean_pull = np.float32(0.0)
@@ -202,7 +219,7 @@ def _backpropagate(
             activation = load(scratch, ACTIVATIONS, column)
             pull = load(table, network.shared_values, column) * common_error
             _add(step, network.shared_values, column, activation * (share * common_error))
-            for action in range(len(errors)):
+            for action in range(len(network.actions)):
                 error = errors[action] * own_share
                 if error != 0.0:
                     pull += load(table, network.weights + action, column) * error
@@ -215,7 +232,7 @@ def _backpropagate(
             continue
         baseline = expert_pull if network.normalised else np.float32(0.0)
         for column in range(expert * span, (expert + 1) * span, WIDTH):
-            gated = load(scratch, ACTIVATIONS, column) * share
+            gated = load(scratch, GATED, column)
             slope = gated * (filled(baseline) - load(scratch, _PULLS, column))  # of ½ Σ distance²
             for axis in range(size):
                 offset = load(table, axis, column) - inputs[axis]

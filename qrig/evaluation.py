@@ -1,0 +1,100 @@
+"""Judging a controller on fresh starts, beside LQR where the plant has one."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+
+from controller.contracts import Controller
+from controller.errors import InputError
+from controller.lqr import Lqr
+from qrig.config import Overrides, PlantSource, Scene
+from qrig.controllers import Choice, ControllerSource, choose, lqr_for
+from qrig.scoring import Score, score
+from sim.tasks import Balance
+from sim.trials import Trial
+
+_CALM_RUNS = 20
+_SETTLING_SECONDS = 5.0
+_RESTING_SECONDS = 40.0
+_PUSH_SUCCESS = 0.9
+_PUSH_HALVINGS = 10
+
+
+@dataclass(frozen=True)
+class Evaluation(Score):
+    """A controller's figures. Those that its task has no use for are None."""
+
+    controller: str
+    task: str
+    trial: dict[str, float]
+    """The runs' conditions: `steps`, `spread`, `push` and `push_interval`."""
+    largest_push: float | None
+    """The largest push on the settled, nominal plant that 9 runs in 10 survive, rad/s."""
+    lqr: "Evaluation | None"
+
+
+def evaluate(
+    controller: ControllerSource,
+    *,
+    plant: PlantSource | None = None,
+    seed: int = 0,
+    overrides: Overrides = (),
+) -> Evaluation:
+    """Run the config's `evaluation` trial. Its starts are never those of training."""
+    return evaluate_choice(choose(controller, plant, overrides), seed)
+
+
+def evaluate_choice(choice: Choice, seed: int) -> Evaluation:
+    """Evaluate a resolved controller, and its baseline."""
+    baseline = baseline_for(choice)
+    lqr = _evaluate("lqr", baseline, choice.scene, seed, None) if baseline else None
+    return _evaluate(choice.name, choice.controller, choice.scene, seed, lqr)
+
+
+def baseline_for(choice: Choice) -> Lqr | None:
+    """Return the LQR to show beside a controller, if the task is one that LQR can do."""
+    if isinstance(choice.scene.task, Balance) and not isinstance(choice.controller, Lqr):
+        with suppress(InputError):
+            return lqr_for(choice.scene)
+    return None
+
+
+def _evaluate(
+    name: str, controller: Controller, scene: Scene, seed: int, lqr: Evaluation | None
+) -> Evaluation:
+    trial, balances = scene.evaluation, isinstance(scene.task, Balance)
+    figures = asdict(score(controller, scene, trial, seed, "evaluation"))
+    figures["rest_offset"] = _rest_offset(controller, scene, seed) if balances else None
+    hardships = trial.applied_to(scene.plant).imperfections
+    conditions = hardships.model_dump(include={"spread", "push", "push_interval"})
+    return Evaluation(
+        **figures,
+        controller=name,
+        task=scene.task.kind,
+        trial={"steps": trial.steps, **conditions},
+        largest_push=largest_push(controller, scene, seed) if balances else None,
+        lqr=lqr,
+    )
+
+
+def _nominal(scene: Scene) -> Scene:
+    return scene.model_copy(update={"plant": scene.plant.with_imperfections(spread=0.0, push=0.0)})
+
+
+def _rest_offset(controller: Controller, scene: Scene, seed: int) -> float | None:
+    trial = Trial(runs=_CALM_RUNS, steps=round(_RESTING_SECONDS / scene.plant.period))
+    return score(controller, _nominal(scene), trial, seed, "rest").rest_offset
+
+
+def largest_push(controller: Controller, scene: Scene, seed: int) -> float:
+    """Bisect on the size of one push, given after the controller has had time to settle."""
+    steps = 2 * round(_SETTLING_SECONDS / scene.plant.period)
+    nominal, pushed = _nominal(scene), next(iter(scene.plant.push_targets.values()))
+    survived, failed = 0.0, 4 * scene.plant.interface().scales[pushed]
+    for _ in range(_PUSH_HALVINGS):
+        size = (survived + failed) / 2
+        trial = Trial(runs=_CALM_RUNS, push=size, steps=steps, push_interval=_SETTLING_SECONDS)
+        if score(controller, nominal, trial, seed, "push").success_rate >= _PUSH_SUCCESS:
+            survived = size
+        else:
+            failed = size
+    return survived
