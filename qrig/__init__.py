@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from controller.errors import InputError as InputError
     from controller.errors import JobError as JobError
     from controller.policy import Policy as Policy
+    from qrig.identification import identify as identify
     from qrig.policies import load_policy as load_policy
     from qrig.recording.arrays import read_recording as read_recording
     from qrig.running import run as run
@@ -21,6 +22,7 @@ _HOMES = {
     "InputError": "controller.errors",
     "JobError": "controller.errors",
     "Policy": "controller.policy",
+    "identify": "qrig.identification",
     "load_policy": "qrig.policies",
     "read_recording": "qrig.recording.arrays",
     "run": "qrig.running",

@@ -1,0 +1,1 @@
+"""From logs of a rig to the plant that explains them."""

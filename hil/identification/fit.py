@@ -1,0 +1,165 @@
+"""The fit: which parameters the logs can tell, their values, and how well they predict."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from controller.contracts import Vector
+from controller.errors import InputError, JobError
+from hil.identification.conventions import check_conventions, scale_problem
+from hil.identification.log import Log
+from hil.identification.prediction import Dynamics, errors, predict
+from hil.identification.regression import estimate_drive, estimate_pole, trace
+from hil.identification.solver import Solution, fit_starts, solve
+from hil.identification.windows import CART, POLE, WINDOW, Windows, cut_windows
+
+HORIZON = WINDOW / 2  # s predicted, after as long again has been watched
+SENSORS = ("position", "angle")
+_LEFT_OUT = 4  # one window in this many
+_OPTIONAL = ("dead_band", "coupling", "damping")  # fixed at their defaults unless the logs tell
+_WORST_FIT = 0.3  # of the motion in a typical window
+_SCALE_TOLERANCE = 0.15
+
+
+class Forecast(NamedTuple):
+    """Windows that a fit has not seen. Their first halves give the states to predict from."""
+
+    windows: Windows
+    predicted: Vector
+
+    @property
+    def errors(self) -> Vector:
+        """By window, sample and sensor; NaN in the first halves."""
+        ahead = (self.windows.time > HORIZON)[..., None]
+        return np.where(ahead, errors(self.predicted, self.windows.measured), np.nan)
+
+    def rms(self, channel: int) -> float | None:
+        misses = self.errors[..., channel]
+        return math.sqrt(np.nanmean(misses**2)) if np.isfinite(misses).any() else None
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model of the rig. Only the parameters in `deviations` were measured."""
+
+    dynamics: Dynamics
+    deviations: dict[str, float]
+    """The standard error of each measured parameter."""
+    noise: dict[str, float]
+    """The scatter of each sensor's single samples about the model, m or rad."""
+    forecast: Forecast | None
+    """None if the logs are too short to leave any out."""
+
+    def measured(self, name: str) -> float | None:
+        return max(getattr(self.dynamics, name), 0.0) if name in self.deviations else None
+
+
+def fit_logs(logs: Sequence[Log], held_out: Sequence[Log]) -> Fit:
+    """Fit `logs`. Judge by `held_out`, or else by a quarter that a second fit leaves out."""
+    windows = _checked_windows(logs)
+    unseen = _checked_windows(held_out) if held_out else None
+    sources = ", ".join(log.source for log in logs)
+
+    free = _candidates(windows)
+    guess = _first_guess(windows)
+    solution = solve(guess, fit_starts(guess, windows), windows, free)
+    gravity, doubt = solution.dynamics.gravity, solution.deviations.gravity
+    _check_explains(solution, windows, sources)
+    if abs(gravity - guess.gravity) > _SCALE_TOLERANCE * guess.gravity + 4 * doubt:
+        raise InputError(f"{sources}: {scale_problem(gravity)}")
+
+    fixed = {"gravity", *_OPTIONAL} - _told(solution).keys()
+    free = [name for name in free if name not in fixed]
+    settled = solution.dynamics._replace(**{name: getattr(Dynamics(), name) for name in fixed})
+    solution = solve(settled, solution.starts, windows, free)
+    if not (told := _told(solution)):
+        raise JobError(
+            f"{sources}: too little happens to measure anything. Log a free swing and some steps "
+            "of the command, as `qrig rig excite` does."
+        )
+    forecast = _forecast(solution.dynamics, unseen) if unseen else _try_out(solution, windows, free)
+    return Fit(solution.dynamics, told, _noise(solution, windows), forecast)
+
+
+def _checked_windows(logs: Sequence[Log]) -> Windows:
+    windows = cut_windows(logs)
+    for number, log in enumerate(logs):
+        check_conventions(log, windows.select(windows.log == number))
+    return windows
+
+
+def _candidates(windows: Windows) -> list[str]:
+    """Return the parameters on which the logs have any bearing."""
+    cart, pole = windows.seen.T
+    names = ["drag", "friction"] if cart.any() else []
+    names += ["gain", "dead_band", "delay"] if windows.command[cart].any() else []
+    names += ["pole_frequency", "damping", "angle_offset"] if pole.any() else []
+    return names + (["coupling", "gravity"] if (cart & pole).any() else [])
+
+
+def _first_guess(windows: Windows) -> Dynamics:
+    cart, angle = trace(windows, CART), trace(windows, POLE)
+    guess = estimate_drive(windows, cart, angle) or Dynamics()
+    pole = estimate_pole(cart, angle)
+    return guess._replace(pole_frequency=pole.frequency or guess.pole_frequency)
+
+
+def _told(solution: Solution) -> dict[str, float]:
+    """Return the standard errors that are small enough to call their parameters measured."""
+    value, deviations = solution.dynamics, solution.deviations._asdict()
+    limits = {
+        "gain": 0.1 * value.gain,
+        "drag": 0.1 * value.drag + 0.2,
+        "friction": 0.02 * value.gain,
+        "dead_band": 0.02,
+        "delay": 0.005,
+        "pole_frequency": 0.05 * value.pole_frequency,
+        "damping": 0.1 * value.damping + 0.05,
+        "coupling": 0.03,
+    }
+    return {name: deviations[name] for name, limit in limits.items() if deviations[name] < limit}
+
+
+def _check_explains(solution: Solution, windows: Windows, sources: str) -> None:
+    misses = errors(predict(solution.dynamics, solution.starts, windows), windows.measured)
+    for channel, name in enumerate(SENSORS):
+        motion = np.nanstd(trace(windows, channel).value[windows.seen[:, channel]], axis=1)
+        if not motion.any():
+            continue
+        missed = np.sqrt(np.nanmean(misses[windows.seen[:, channel], :, channel] ** 2, axis=1))
+        lively = motion >= np.quantile(motion, 0.7)
+        if (share := np.median(missed[lively]) / np.median(motion[lively])) > _WORST_FIT:
+            raise JobError(
+                f"{sources}: no cart-pole explains the {name}: the best fit misses by {share:.0%} "
+                "of its motion. Check the columns, units and signs, and that nothing touched the "
+                "rig. `qrig rig excite` records a log that suits."
+            )
+
+
+def _try_out(solution: Solution, windows: Windows, free: Sequence[str]) -> Forecast | None:
+    """Fit again without some windows, and predict those."""
+    whole = np.flatnonzero(np.fmax.reduce(windows.time, axis=1) > 1.5 * HORIZON)
+    left_out = np.isin(np.arange(len(windows.time)), whole[_LEFT_OUT // 2 :: _LEFT_OUT])
+    if not left_out.any():
+        return None
+    partial = solve(solution.dynamics, solution.starts[~left_out], windows.select(~left_out), free)
+    return _forecast(partial.dynamics, windows.select(left_out))
+
+
+def _forecast(dynamics: Dynamics, windows: Windows) -> Forecast:
+    starts = fit_starts(dynamics, windows.until(HORIZON), HORIZON)
+    return Forecast(windows, predict(dynamics, starts, windows))
+
+
+def _noise(solution: Solution, windows: Windows) -> dict[str, float]:
+    """A second difference removes the model's own smooth error, and has 6 times the variance."""
+    misses = errors(predict(solution.dynamics, solution.starts, windows), windows.measured)
+    jitter, noise = np.diff(misses, 2, axis=1), {}
+    for channel, name in enumerate(SENSORS):
+        rows = jitter[np.isfinite(jitter[..., channel]).any(axis=1), :, channel]
+        if len(rows):
+            noise[name] = math.sqrt(np.quantile(np.nanmean(rows**2, axis=1), 0.3) / 6)
+    return noise
