@@ -10,6 +10,7 @@ from controller.contracts import Ending
 Driver = Literal["controller", "hand", "none"]
 Count = Annotated[int, Field(ge=0, le=2**53)]
 Name = Annotated[str, Field(max_length=200)]
+Changes = dict[Name, Annotated[float, Field(ge=0, le=1e9)]]
 
 # A diverged state is written as "NaN" in quotes, which keeps each message valid JSON.
 _JSON = ConfigDict(use_attribute_docstrings=True, ser_json_inf_nan="strings")
@@ -25,6 +26,11 @@ class Event:
     """What was pushed, the parameter that changed, or the controller that took over."""
     value: Annotated[float, Field(allow_inf_nan=False)] = 0.0
     """The step in velocity, or the parameter's new value."""
+
+    @property
+    def pushes(self) -> bool:
+        """Whether it stepped a velocity."""
+        return self.kind in ("push", "regular_push", "drag")
 
 
 @with_config(_JSON)
@@ -54,7 +60,7 @@ class Tick:
     ending: Ending
     """How this tick ended its episode: 0 it did not, 1 failure, 2 goal, 3 time-out."""
     events: list[Event]
-    changes: dict[Name, Annotated[float, Field(ge=0, le=1e9)]]
+    changes: Changes
     """The present value of each parameter that has been changed live."""
     wall_time: float
     """Seconds since the run began, on the host's clock."""

@@ -108,7 +108,9 @@ class LiveSession(Session):
 
     def _start(self, loop: Loop) -> Start:
         snapshot = self._simulation.snapshot()
-        return Start(tick=loop.ticks, simulation=snapshot, lead_in=list(self._lead_in))
+        return Start(
+            tick=loop.ticks, simulation=snapshot, changes=loop.changes, lead_in=list(self._lead_in)
+        )
 
     def _obey(self, request: Request, loop: Loop) -> None:
         match request.kind:

@@ -109,7 +109,7 @@ class Disturber:
             self.loop.reset()
         elif event.kind == "change":
             self.set_changes(self.loop.changes | {event.target: event.value})
-        elif event.kind != "switch":
+        elif event.pushes:
             self.simulation.push(event.target, event.value)
         self.loop.events.append(event)
 

@@ -2,7 +2,7 @@
 
 import typer
 
-from qrig.cli import identify, run
+from qrig.cli import identify, replay, run
 
 app = typer.Typer(
     help="Train a Q controller, push it around in a live simulation, and put it on a real rig.",
@@ -20,4 +20,5 @@ def root() -> None:
 
 app.command()(run.demo)
 app.command()(run.run)
+app.command()(replay.replay)
 app.command()(identify.identify)

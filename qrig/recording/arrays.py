@@ -80,12 +80,16 @@ def read_recording(path: PathLike) -> Recording:
         return read_arrays(file)
 
 
-def read_arrays(file: RecordingFile) -> Recording:
+def check_size(file: RecordingFile) -> None:
     if not 0 < file.ticks <= MAX_TICKS:
         raise InputError(
             f"{file.path}: has {file.ticks:,} ticks, and arrays hold 1 to {MAX_TICKS:,}. It can "
             "still be replayed and verified."
         )
+
+
+def read_arrays(file: RecordingFile) -> Recording:
+    check_size(file)
     try:
         return tabulate(file.header, file.complete, chain.from_iterable(file.batches()), file.ticks)
     except InputError:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from controller.tick import Count, Name
+from controller.tick import Changes, Count, Name
 from sim.view.messages import Sheet
 
 FORMAT = 1
@@ -17,6 +17,7 @@ class Start(BaseModel):
     tick: Count = 0
     simulation: dict[str, Any] | None = None
     """The simulation's snapshot. A rig has none."""
+    changes: Changes = {}
     lead_in: Annotated[list[tuple[list[float], float]], Field(max_length=LEAD_IN)] = []
     """The controller's latest inputs since its reset: each an observation and `last_applied`."""
 

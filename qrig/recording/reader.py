@@ -87,9 +87,19 @@ class RecordingFile:
     def episodes(self) -> int:
         return self.last.episode - self.first.episode + 1
 
+    @property
+    def end(self) -> float:
+        """When the last tick ends, on the plant's clock."""
+        return self.last.time + self.header.sheet.period
+
+    @property
+    def epoch_ns(self) -> int:
+        """When the plant's clock read 0, counted from 1970."""
+        return self._starts_ns[0] - round(self.first.time * 1e9)
+
     def chunk_at(self, time: float) -> int:
         """Return the chunk that holds this time on the plant's clock, or the nearest."""
-        time_ns = self._starts_ns[0] + round((time - self.first.time) * 1e9)
+        time_ns = self.epoch_ns + round(time * 1e9)
         return max(bisect_right(self._starts_ns, time_ns) - 1, 0)
 
     def batches(self) -> Iterator[list[Tick]]:

@@ -9,7 +9,7 @@ from sim.view.panels import GAP, draw_plots, draw_side
 from sim.view.stage import draw_stage
 
 SIZE = (1180, 720)
-FILM_SIZE = (720, 400)
+FILM_SIZE = (720, 380)
 
 _HEADING, _SIDE, _PLOTS, _KEY_ROW, _TIMELINE = 44.0, 300.0, 140.0, 26.0, 26.0
 _MARGIN = 12.0
@@ -38,7 +38,7 @@ def draw_window(painter: Painter, board: Board, legend: Legend) -> None:
     _draw_heading(painter, FRect(area.x, 0, area.width, _HEADING), board)
     draw_stage(painter, FRect(area.x, _HEADING, area.width - _SIDE - GAP, height), board)
     draw_side(painter, FRect(area.right - _SIDE, _HEADING, _SIDE, height), board)
-    draw_plots(painter, FRect(area.x, plots_top, area.width, _PLOTS), board)
+    draw_plots(painter, FRect(area.x, plots_top, area.width, _PLOTS), board, rates=True)
     if replay:
         here = (timeline.x + board.progress * timeline.width, timeline.centery)
         painter.bar(timeline.midleft, timeline.midright, 3, GRID)
@@ -54,7 +54,7 @@ def film_frame(board: Board) -> bytes:
     painter.surface.fill(BACKGROUND)
     area, plots = painter.area.inflate(-2 * GAP, -2 * GAP), 92
     draw_stage(painter, FRect(area.x, area.y, area.width, area.height - plots - GAP), board)
-    draw_plots(painter, FRect(area.x, area.bottom - plots, area.width, plots), board)
+    draw_plots(painter, FRect(area.x, area.bottom - plots, area.width, plots), board, rates=False)
     return pygame.image.tobytes(painter.surface, "RGB")
 
 

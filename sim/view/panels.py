@@ -29,8 +29,8 @@ def knob_text(knob: str, value: float) -> str:
     return _KNOB_FORMATS.get(knob, "{:.3g}").format(value)
 
 
-def draw_plots(painter: Painter, area: FRect, board: Board) -> None:
-    """One plot for each state variable, and one for the command."""
+def draw_plots(painter: Painter, area: FRect, board: Board, rates: bool) -> None:
+    """One plot for each position, for its rate too if wanted, and for the command."""
     sheet = board.sheet
     names, units = [*sheet.names, "command"], [*sheet.units, ""]
     centres, least = [*sheet.centres, 0.0], [*(scale / 20 for scale in sheet.scales), 0.1]
@@ -38,9 +38,11 @@ def draw_plots(painter: Painter, area: FRect, board: Board) -> None:
     now = board.tick.time if board.tick else 0.0
     rows = rows[rows[:, 0] >= now - HISTORY_SECONDS]
     pushes = [time for time, event in board.events if "push" in event.kind]
-    width = (area.width + GAP) / len(names) - GAP
-    for index, name in enumerate(names):
-        frame = FRect(area.x + index * (width + GAP), area.y, width, area.height)
+    shown = [*range(0, len(sheet.names), 1 if rates else 2), len(sheet.names)]
+    width = (area.width + GAP) / len(shown) - GAP
+    for place, index in enumerate(shown):
+        name = names[index]
+        frame = FRect(area.x + place * (width + GAP), area.y, width, area.height)
         plot = FRect(frame.x + 8, frame.y + 28, frame.width - 16, frame.height - 36)
         values = rows[:, index + 1] - centres[index]
         reach = round_up(max(np.abs(values).max(initial=0), least[index]))

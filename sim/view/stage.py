@@ -54,7 +54,8 @@ def _draw_pushes(painter: Painter, board: Board, handles: dict[str, Vector2], no
             tail = handle - Vector2(side * (length + (12 if target == "pole" else 42)), 0)
             painter.arrow(tail, side * length, 6, colour)
             label = f"{push.value:+.3g} {board.push_unit(target)}"
-            painter.text(label, tail + Vector2(side * length / 2, -12), colour, 12, "midbottom")
+            align = "midright" if side > 0 else "midleft"
+            painter.text(label, tail - Vector2(side * 8, 0), colour, 12, align)
     if board.grip and board.grip[0] in handles:
         target, pointer = board.grip
         painter.bar(handles[target], pointer, 1.5, RED)

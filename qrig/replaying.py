@@ -1,0 +1,180 @@
+"""What can be asked of a recording. Only verifying and comparing load numba."""
+
+import logging
+import math
+from contextlib import closing
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from controller.errors import InputError
+from controller.files import atomic_output, check_output
+from qrig.recording.arrays import Recording, read_arrays
+from qrig.recording.reader import RecordingFile
+from qrig.recording.score_text import summary
+from qrig.recording.scores import Score, score
+
+VIDEO_SECONDS = 60.0  # unless a length is given
+
+_PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+_log = logging.getLogger("qrig.replaying")
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """The command's options."""
+
+    headless: bool = False
+    verify: bool = False
+    against: str | None = None
+    csv: Path | None = None
+    plot: Path | None = None
+    video: Path | None = None
+    repair: Path | None = None
+    start: float = 0.0
+    seconds: float | None = None
+    force: bool = False
+
+    @property
+    def outputs(self) -> list[Path]:
+        return [path for path in (self.csv, self.plot, self.video, self.repair) if path]
+
+    def check(self, files: list[Path]) -> None:
+        """Refuse what cannot be done, before any work starts."""
+        if self.outputs and len(files) > 1:
+            raise InputError("--csv, --plot, --video and --repair take one recording at a time.")
+        if not 0 <= self.start < math.inf or not (self.seconds is None or self.seconds > 0):
+            raise InputError("--start should be 0 or more, and --seconds above 0.")
+        if self.video and self.video.suffix.lower() != ".gif":
+            raise InputError(f"{self.video}: --video writes a GIF. End the name in .gif.")
+        if self.plot and self.plot.suffix.lower() not in _PLOT_SUFFIXES:
+            raise InputError(f"{self.plot}: end a plot's name in {', '.join(_PLOT_SUFFIXES)}.")
+        paths = [path.resolve() for path in (*self.outputs, files[0])]
+        for path in self.outputs:
+            if paths.count(path.resolve()) > 1:
+                raise InputError(f"{path}: is named twice. Give each output a name of its own.")
+            check_output(path, self.force)
+
+
+@dataclass
+class Findings:
+    """What came of one recording."""
+
+    figures: dict[str, Any]
+    lines: list[str] = field(default_factory=list)
+    scores: list[tuple[str, Score]] = field(default_factory=list)
+
+
+def replay(path: Path, wishes: Wishes) -> Findings:
+    """Do what was asked. If that was nothing, or only `against`, play it in the window."""
+    with RecordingFile(path) as file:
+        job = _Job(file, wishes)
+        if wishes.verify and not job.verify():
+            return job.findings
+        ghost = job.compare(wishes.against) if wishes.against else None
+        job.export(ghost)
+        watching = not (wishes.headless or wishes.verify or wishes.outputs)
+        unseen = watching and not job.show(ghost)
+        if (wishes.headless or unseen) and not ghost:
+            job.score()
+        return job.findings
+
+
+class _Job:
+    def __init__(self, file: RecordingFile, wishes: Wishes) -> None:
+        self._file, self._wishes = file, wishes
+        self._run: Recording | None = None
+        self.findings = Findings(
+            {
+                "file": str(file.path),
+                "ticks": file.ticks,
+                "episodes": file.episodes,
+                "complete": file.complete,
+                "first_mismatch": None,
+            }
+        )
+        if not file.complete:
+            mend = "" if wishes.repair else " `--repair NEW.mcap` makes a whole file of them."
+            self._tell(f"was cut short, and {file.ticks:,} ticks can be read.{mend}")
+        self._start = file.first.time + wishes.start
+        self._end = min(self._start + (wishes.seconds or math.inf), file.end)
+        if self._start > file.last.time + 1e-9:
+            length = file.last.time - file.first.time
+            raise InputError(f"{file.path}: lasts {length:g} s. Give a --start within that.")
+
+    def verify(self) -> bool:
+        from qrig.recording.verify import verify
+
+        mismatch, text = verify(self._file)
+        self.findings.figures |= {"first_mismatch": mismatch, "verdict": text}
+        self._tell(text)
+        return mismatch is None
+
+    def score(self) -> None:
+        own = score(self._arrays())
+        self.findings.figures |= asdict(own)
+        self.findings.scores.append((str(self._file.path), own))
+
+    def compare(self, controller: str) -> Recording:
+        from qrig.recording.against import run_against
+
+        ghost, ghosts_score = run_against(self._file, controller)
+        self.score()
+        self.findings.figures["against"] = asdict(ghosts_score)
+        self.findings.scores.append((f"ghost in {self._file.path}", ghosts_score))
+        return ghost
+
+    def export(self, ghost: Recording | None) -> None:
+        file, wishes, force = self._file, self._wishes, self._wishes.force
+        if wishes.repair:
+            from qrig.recording.exports import write_repaired
+
+            with atomic_output(wishes.repair, force) as draft:
+                self._tell(f"{write_repaired(file, draft):,} ticks were saved.")
+        if wishes.csv:
+            from qrig.recording.exports import write_csv
+
+            with atomic_output(wishes.csv, force) as draft:
+                write_csv(file, draft, self._start, self._end)
+        if wishes.plot:
+            from qrig.recording.plot import write_plot
+
+            with atomic_output(wishes.plot, force) as draft:
+                write_plot(self._arrays(), ghost, draft, self._start, self._end)
+        if wishes.video:
+            from qrig.recording.player import Player
+            from qrig.recording.video import write_video
+
+            end = self._end if wishes.seconds else min(self._end, self._start + VIDEO_SECONDS)
+            if end < self._end:
+                self._tell(f"the GIF shows {VIDEO_SECONDS:g} s. Choose with --start and --seconds.")
+            with atomic_output(wishes.video, force) as draft:
+                write_video(Player(file, ghost), draft, self._start, end)
+        self.findings.lines += [f"Wrote {path}" for path in wishes.outputs]
+
+    def show(self, ghost: Recording | None) -> bool:
+        """Play it in the window, and return whether there was a display to do so on."""
+        from qrig.recording.player import Player, Replay
+        from sim.view.display import open_display
+
+        display = open_display(self._file.path.name)
+        if display is None:
+            _log.warning("There is no display, so %s is scored instead.", self._file.path)
+            return False
+        with closing(display):
+            player = Player(self._file, ghost)
+            player.seek(self._start)
+            both = [summary(one) for _, one in self.findings.scores]
+            rows = (
+                [(key, f"{own} | {both[1][key]}") for key, own in both[0].items()] if both else []
+            )
+            scores = [("scores", "recording | ghost"), *rows[1:-1]] if both else []
+            Replay(player, display, scores).show(self._end if self._wishes.seconds else None)
+        return True
+
+    def _arrays(self) -> Recording:
+        self._run = self._run or read_arrays(self._file)
+        return self._run
+
+    def _tell(self, finding: str) -> None:
+        self.findings.lines.append(f"{self._file.path}: {finding}")
