@@ -1,8 +1,12 @@
 """What paces the control loop: nothing, wall time, or the plant's own ticks."""
 
 import math
+import os
+import sys
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 # A sleep can overshoot by most of a millisecond, so the end of each wait is spent awake.
 _AWAKE_SECONDS, _AWAKE_SHARE = 1e-3, 0.4
@@ -14,6 +18,21 @@ _MAX_DEBT = 0.05  # s; what a longer stall loses stays lost
 def ticks_in(seconds: float, period: float) -> int:
     """Return how many ticks a run of this length has."""
     return max(round(seconds / period), 1)
+
+
+@contextmanager
+def real_time_priority() -> Iterator[None]:
+    """Let this thread wake ahead of ordinary ones, where the system allows it.
+
+    Linux otherwise lets a busy process finish its slice first, which takes up to 3 ms.
+    """
+    with ExitStack() as undo:
+        if sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1:
+            with suppress(OSError):
+                if os.sched_getscheduler(0) == os.SCHED_OTHER:
+                    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+                    undo.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
 
 
 class Spread:

@@ -8,7 +8,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from datetime import datetime
 from importlib.metadata import version
 from itertools import count
@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from controller.child import Child
-from controller.clock import ticks_in
+from controller.clock import real_time_priority, ticks_in
 from controller.errors import InputError, JobError
 from controller.files import PathLike, check_output
 from controller.loop import Loop
@@ -129,7 +129,8 @@ class Session:
         """Tick for `seconds`, or until something stops the run. Call `between` after each tick."""
         end = math.inf if seconds is None else loop.ticks + ticks_in(seconds, loop.plant.period)
         self._ended_by, problem = None, None
-        with self._stopping_on_signals():
+        priority = real_time_priority() if loop.clock.paced else nullcontext()
+        with priority, self._stopping_on_signals():
             try:
                 while self._ended_by is None and loop.ticks < end:
                     if self._prepare(loop):

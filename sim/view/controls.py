@@ -18,7 +18,7 @@ _SWITCHES = {
     "c": Request(kind="record"),
 }
 _STRENGTH_STEP, _LEAST_STRENGTH, _MOST_STRENGTH = 1.25, 0.02, 4.0
-_REACH, _FULL_PULL = 70.0, 200.0  # in the window's units: to grab, and to pull hardest
+_FULL_PULL = 200.0  # from the mouse to what it drags, in the window's units
 
 
 class Controls:
@@ -104,9 +104,7 @@ class Controls:
         if mouse.phase == "down":
             handles = board.figure.handles(board.pose())
             target = min(handles, key=lambda name: handles[name].distance_to(mouse.at))
-            board.grip = (
-                (target, mouse.at) if handles[target].distance_to(mouse.at) < _REACH else None
-            )
+            board.grip = (target, mouse.at) if board.figure.area.collidepoint(mouse.at) else None
         elif board.grip and mouse.phase == "move":
             board.grip = (board.grip[0], mouse.at)
         elif board.grip:

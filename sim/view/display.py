@@ -39,6 +39,9 @@ class Display:
     def __init__(self, title: str) -> None:
         desktop = pygame.display.get_desktop_sizes()[0]
         fit = min(1.0, 0.95 * desktop[0] / SIZE[0], 0.9 * desktop[1] / SIZE[1])
+        if pygame.display.get_driver() == "x11":
+            # Shared memory shows a frame in no time. Through OpenGL with no GPU it takes 7 ms.
+            os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")
         pygame.display.set_caption(f"qrig: {title}")
         screen = pygame.display.set_mode((SIZE[0] * fit, SIZE[1] * fit), pygame.RESIZABLE)
         pygame.key.stop_text_input()  # or holding a letter opens macOS's accent menu

@@ -78,13 +78,14 @@ class CartPoleFigure(Figure):
         self._hangs = False  # once the pole has been down, there is room below the track
 
     def frame(self, area: FRect, pose: Pose) -> None:
+        self.area = area
         self._hangs |= abs(pose.state[2]) > math.pi / 2
         pole, track = self._pole(pose), self._size.track_length
         below = pole if self._hangs else 0.0
-        room = Vector2(max(area.width - 190, 20), max(area.height - (70 if below else 150), 20))
+        room = Vector2(max(area.width - 190, 20), max(area.height - (70 if below else 130), 20))
         self._metre = min(room.x / track, room.y / (pole + below))
         drop = (pole - below) / 2 * self._metre
-        self._origin = Vector2(area.centerx, area.centery + drop + (10 if below else 0))
+        self._origin = Vector2(area.centerx, area.centery + drop + (10 if below else -18))
         self._cart_width = min(max(0.4 * self._size.pole_length * self._metre, 30), 76)
 
     def draw_ground(self, painter: Painter) -> None:
@@ -111,7 +112,7 @@ class CartPoleFigure(Figure):
             axle = pivot + Vector2(side * 0.29, 0.23) * width
             painter.disc(axle, width * 0.11, mix(tint.body, PANEL, 0.55))
         painter.bar(pivot, tip, 6, tint.accent)
-        painter.disc(tip, 4, tint.accent)
+        painter.disc(tip, 4.5, tint.accent)
         painter.disc(pivot, 6, tint.accent)
         painter.disc(pivot, 2.5, PANEL)
 
@@ -141,7 +142,7 @@ class MountainCarFigure(Figure):
     def draw_ground(self, painter: Painter) -> None:
         hill = [self._ground(position) for position in np.linspace(-1.2, 0.6, 91)]
         floor = self._ground(-math.pi / 6).y + 26
-        painter.polygon([*hill, (hill[-1].x, floor), (hill[0].x, floor)], mix(GRID, PANEL, 0.35))
+        painter.land(hill, floor, mix(GRID, PANEL, 0.35))
         painter.curve(hill, MUTED)
         painter.box(FRect(hill[0].x - 6, hill[0].y - 46, 6, floor - hill[0].y + 46), MUTED, 2)
         for position in (-1.0, -0.5, 0.0, 0.5):

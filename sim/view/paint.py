@@ -41,10 +41,16 @@ def _lettering(text: str, pixels: int, colour: Colour) -> pygame.Surface:
     return _font(pixels).render(printable or " ", True, colour)
 
 
+def _canvas(size: tuple[int, int], colour: Colour) -> pygame.Surface:
+    """A clear, enlarged surface. What is drawn on it gets smooth edges when it is shrunk."""
+    large = pygame.Surface(Vector2(size) * _SUPERSAMPLING, pygame.SRCALPHA)
+    large.fill((*colour, 0))
+    return large
+
+
 @lru_cache(128)
 def _rounded(width: int, height: int, radius: int, colour: Colour) -> pygame.Surface:
-    large = pygame.Surface((width * _SUPERSAMPLING, height * _SUPERSAMPLING), pygame.SRCALPHA)
-    large.fill((*colour, 0))
+    large = _canvas((width, height), colour)
     pygame.draw.rect(large, colour, large.get_rect(), border_radius=radius * _SUPERSAMPLING)
     return pygame.transform.smoothscale(large, (width, height))
 
@@ -84,10 +90,19 @@ class Painter:
         pygame.draw.aacircle(self.surface, colour, Vector2(centre) * self.zoom, radius * self.zoom)
 
     def polygon(self, corners: Sequence[Point], colour: Colour) -> None:
+        """A small shape, with smooth edges."""
         points = [Vector2(corner) * self.zoom for corner in corners]
-        # A fill rounds its corners down, so the smooth edge is drawn on that same grid.
-        pygame.draw.polygon(self.surface, colour, [point + Vector2(0.5) for point in points])
-        pygame.draw.aalines(self.surface, colour, True, points)
+        xs, ys = [point.x for point in points], [point.y for point in points]
+        left, top = math.floor(min(xs)), math.floor(min(ys))
+        size = (math.floor(max(xs)) + 1 - left, math.floor(max(ys)) + 1 - top)
+        large = _canvas(size, colour)
+        pygame.draw.polygon(large, colour, [(one - (left, top)) * _SUPERSAMPLING for one in points])
+        self.surface.blit(pygame.transform.smoothscale(large, size), (left, top))
+
+    def land(self, outline: Sequence[Point], floor: float, colour: Colour) -> None:
+        """Fill from a line down to a floor. Its edge is smoothed by drawing the line on top."""
+        corners = [*outline, (outline[-1][0], floor), (outline[0][0], floor)]
+        pygame.draw.polygon(self.surface, colour, [Vector2(one) * self.zoom for one in corners])
 
     def curve(self, points: Sequence[Point], colour: Colour) -> None:
         """A thin line through the points."""
@@ -98,11 +113,9 @@ class Painter:
             )
 
     def bar(self, start: Point, end: Point, width: float, colour: Colour) -> None:
-        """A thick line with square ends."""
-        start, end = Vector2(start), Vector2(end)
-        if start != end:
-            side = (end - start).normalize().rotate(90) * width / 2
-            self.polygon([start + side, end + side, end - side, start - side], colour)
+        """A thick line."""
+        ends = Vector2(start) * self.zoom, Vector2(end) * self.zoom
+        pygame.draw.aaline(self.surface, colour, *ends, max(round(width * self.zoom), 1))
 
     def arrow(self, tail: Point, length: float, width: float, colour: Colour) -> None:
         """A level arrow, pointing right if `length` is positive."""

@@ -19,13 +19,14 @@ _KNOB_FORMATS = {
     "cart_mass": "{:.3g} kg",
     "pole_mass": "{:.3g} kg",
     "pole_length": "{:.3g} m",
-    "delay": "{:.0f} ticks",
     "noise": "+{:.2%}",
 }
 _MOST_LABELS = 9
 
 
 def knob_text(knob: str, value: float) -> str:
+    if knob == "delay":
+        return "1 tick" if value == 1 else f"{value:.0f} ticks"
     return _KNOB_FORMATS.get(knob, "{:.3g}").format(value)
 
 
