@@ -10,6 +10,7 @@ import numpy as np
 from controller.contracts import Vector
 from controller.errors import InputError, JobError
 from hil.identification.conventions import check_conventions, scale_problem
+from hil.identification.glitches import without_glitches
 from hil.identification.log import Log
 from hil.identification.prediction import Dynamics, errors, predict
 from hil.identification.regression import estimate_drive, estimate_pole, trace
@@ -85,7 +86,7 @@ def fit_logs(logs: Sequence[Log], held_out: Sequence[Log]) -> Fit:
 
 
 def _checked_windows(logs: Sequence[Log]) -> Windows:
-    windows = cut_windows(logs)
+    windows = cut_windows([without_glitches(log) for log in logs])
     for number, log in enumerate(logs):
         check_conventions(log, windows.select(windows.log == number))
     return windows
@@ -107,6 +108,10 @@ def _first_guess(windows: Windows) -> Dynamics:
     return guess._replace(pole_frequency=pole.frequency or guess.pole_frequency)
 
 
+def _misses(solution: Solution, windows: Windows) -> Vector:
+    return errors(predict(solution.dynamics, solution.starts, windows), windows.measured)
+
+
 def _told(solution: Solution) -> dict[str, float]:
     """Return the standard errors that are small enough to call their parameters measured."""
     value, deviations = solution.dynamics, solution.deviations._asdict()
@@ -124,13 +129,13 @@ def _told(solution: Solution) -> dict[str, float]:
 
 
 def _check_explains(solution: Solution, windows: Windows, sources: str) -> None:
-    misses = errors(predict(solution.dynamics, solution.starts, windows), windows.measured)
+    misses = _misses(solution, windows)
     for channel, name in enumerate(SENSORS):
         motion = np.nanstd(trace(windows, channel).value[windows.seen[:, channel]], axis=1)
         if not motion.any():
             continue
         missed = np.sqrt(np.nanmean(misses[windows.seen[:, channel], :, channel] ** 2, axis=1))
-        lively = motion >= np.quantile(motion, 0.7)
+        lively = motion >= np.median(motion)
         if (share := np.median(missed[lively]) / np.median(motion[lively])) > _WORST_FIT:
             raise JobError(
                 f"{sources}: no cart-pole explains the {name}: the best fit misses by {share:.0%} "
@@ -156,8 +161,7 @@ def _forecast(dynamics: Dynamics, windows: Windows) -> Forecast:
 
 def _noise(solution: Solution, windows: Windows) -> dict[str, float]:
     """A second difference removes the model's own smooth error, and has 6 times the variance."""
-    misses = errors(predict(solution.dynamics, solution.starts, windows), windows.measured)
-    jitter, noise = np.diff(misses, 2, axis=1), {}
+    jitter, noise = np.diff(_misses(solution, windows), 2, axis=1), {}
     for channel, name in enumerate(SENSORS):
         rows = jitter[np.isfinite(jitter[..., channel]).any(axis=1), :, channel]
         if len(rows):

@@ -84,8 +84,9 @@ class Rig:
         def decide(time, state):
             position, speed, angle, spin = state
             target = 0.08 * np.sign(math.sin(time))
-            wanted = 4 * (position - target) + 5 * speed + 30 * angle + 30 / self.frequency * spin
-            return (self.cart * wanted + self.drag * speed) / self.force
+            wanted = 3 * (position - target) + 4 * speed + 30 * angle + 30 / self.frequency * spin
+            force = self.cart * wanted + self.drag * speed + self.friction * np.sign(speed)
+            return force / self.force + self.dead_band * np.sign(force)
 
         return self.log(decide, seconds, angle=0.03)
 

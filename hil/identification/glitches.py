@@ -1,0 +1,44 @@
+"""Samples that no motion could give: a number garbled on the wire, or a jump at a reset."""
+
+import dataclasses
+
+import numpy as np
+from numpy.typing import NDArray
+
+from controller.contracts import Vector
+from hil.identification.log import Log
+
+_LEAST_GLITCH = {"position": 2e-3, "angle": 0.02}  # m, rad
+_STANDING_OUT = 10  # times the bend that one sample in twenty reaches
+
+
+def without_glitches(log: Log) -> Log:
+    """Blank each lone wild sample, and count each jump that remains as a push."""
+    cleaned = {"position": log.position.copy(), "angle": log.angle.copy()}
+    pushed = log.pushed.copy()
+    for name, values in cleaned.items():
+        rows, bends, wild = _bends(log, name, values)
+        lone = wild & (bends > 1.3 * np.maximum(np.roll(bends, 1), np.roll(bends, -1)))
+        values[rows[lone]] = np.nan
+        rows, _, wild = _bends(log, name, values)
+        pushed[rows[wild]] = True
+    return dataclasses.replace(
+        log, position=cleaned["position"], angle=cleaned["angle"], pushed=pushed
+    )
+
+
+def _bends(
+    log: Log, name: str, values: Vector
+) -> tuple[NDArray[np.intp], Vector, NDArray[np.bool_]]:
+    """Return rows, their distances from the line between their neighbours, and which are wild."""
+    rows = np.flatnonzero(np.isfinite(values))
+    if len(rows) < 3:
+        return rows[:0], np.zeros(0), np.zeros(0, bool)
+    steps, intervals = np.diff(values[rows]), np.diff(log.time[rows])
+    if name == "angle":
+        steps -= 2 * np.pi * np.rint(steps / (2 * np.pi))
+    joined = (intervals > 0) & (intervals < 4 * log.period) & ~log.interrupted[rows[1:]]
+    share = intervals[:-1] / np.maximum(intervals[:-1] + intervals[1:], log.period / 10)
+    bends = np.abs(steps[:-1] - share * (steps[:-1] + steps[1:])) * (joined[:-1] & joined[1:])
+    limit = _LEAST_GLITCH[name] + _STANDING_OUT * np.quantile(bends, 0.95)
+    return rows[1:-1], bends, bends > limit
