@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from controller.errors import InputError, JobError
 from controller.files import PathLike, atomic_output
 from hil.identification.description import LONGEST_PERIOD, SHORTEST_PERIOD, describe
@@ -61,7 +63,12 @@ class Identification:
         )
 
     def __str__(self) -> str:
-        notes = (textwrap.fill(note, 96, subsequent_indent="  ") for note in self.notes)
+        # A file's name or header could hold a character that ends a TOML comment.
+        printable = ("".join(filter(str.isprintable, note)) for note in self.notes)
+        notes = (
+            textwrap.fill(note, 96, subsequent_indent="  ", break_on_hyphens=False)
+            for note in printable
+        )
         return "\n".join([*parameter_lines(self._fit, self.top_speed), "", *notes]).strip()
 
     def save(self, path: PathLike, force: bool = False) -> None:
@@ -118,6 +125,8 @@ def identify(
     if both := {path.resolve() for path in fitted} & {path.resolve() for path in unseen}:
         raise InputError(f"--hold-out: {both.pop()} is fitted too. Give it on one side only.")
     read = [read_log(path, form) for path in fitted]
+    if "angle" in form.columns and all(np.isnan(log.angle).all() for log in read):
+        raise InputError(f"--column: no log has angles under {form.columns['angle']!r}. Check it.")
     track_length = track_length or next(
         (log.track_length for log in read if log.track_length), None
     )
@@ -125,7 +134,7 @@ def identify(
     fit = fit_logs(read, [read_log(path, form) for path in unseen])
     plant, origins, departures = describe(fit, read, track_length, period)
     unmeasured = [name for name in PARAMETERS if name not in fit.deviations]
-    notes = [*blind_spots(fit), *departures]
+    notes = [*(remark for log in read for remark in log.remarks), *blind_spots(fit), *departures]
     if track_length is None:
         unmeasured.append("track_length")
         notes.append("The logs cannot tell the track's length. Give it as --track-length.")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from hil.identification.fit import HORIZON, Fit
 from hil.identification.windows import CART, POLE
 
+_LOOSE_FIT = 0.05
 _STEPS = "Log the position under steps of the command, of several sizes and both signs."
 _SWING = "Log the angle in a free swing of some seconds."
 _REVERSALS = "Log the cart stopping and reversing under several sizes of command."
@@ -49,5 +50,11 @@ def blind_spots(fit: Fit) -> Iterator[str]:
             )
     for experiment, missing in labels.items():
         yield f"The logs cannot tell the {', '.join(missing)}. {experiment}"
+    for sensor, share in fit.misfits.items():
+        if share > _LOOSE_FIT:
+            yield (
+                f"The model misses {share:.0%} of the {sensor}'s motion, so its figures are rough. "
+                "Look for a slack belt, a dragging cable, or a heavy pole that was not logged."
+            )
     if not fit.forecast:
         yield "The logs are too short to leave a part out, so the fit has not been tested."

@@ -20,6 +20,7 @@ MAX_LOG_BYTES = 200_000_000
 MAX_ROWS = 5_000_000
 _HEADER_SEARCH = 200_000  # bytes
 _MOST_GARBLED = 0.01  # of a column's cells; a serial line drops a character now and then
+_FREE_SWING_TRAVEL = 0.02  # m that a swinging pole may drag its cart
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _RUN_COLUMNS = ("episode", "run")
 _PUSH_COLUMNS = ("push_pole", "push_cart")  # as `qrig replay --csv` writes them
@@ -49,9 +50,10 @@ def read_csv_log(path: Path, form: LogFormat) -> Log:
     columns = {name: column for name, column in found.items() if column}
     table = _read_table(path, content, header, columns)
 
+    remarks: list[str] = []
     time = _clock_seconds(table["time"])
     if time is None:
-        time = _numbers(path, "time", table["time"])
+        time = _numbers(path, "time", table["time"], remarks)
     timed = np.isfinite(time)
     table = table[timed]
     values = {name: np.full(len(table), np.nan) for name in COLUMNS}
@@ -59,12 +61,16 @@ def read_csv_log(path: Path, form: LogFormat) -> Log:
         unit = columns[name].unit
         if unit and unit not in UNITS[name] and name not in form.units:
             raise InputError(f"{path}: {name}: is in {unit!r}. {unit_mend(name)}")
-        numbers = time[timed] if name == "time" else _numbers(path, name, table[name])
+        numbers = time[timed] if name == "time" else _numbers(path, name, table[name], remarks)
         values[name] = form.convert(name, numbers, unit)
 
     held_commands = pd.Series(values["command"]).ffill().fillna(0.0).to_numpy()
+    if np.isnan(values["angle"]).all():
+        remarks.append(f"{path}: {_absence('angle', header)}")
     sensed = values["position"], values["angle"]
-    log = Log(str(path), values["time"], held_commands, *sensed, *_upsets(table))
+    log = Log(
+        str(path), values["time"], held_commands, *sensed, *_upsets(table), remarks=tuple(remarks)
+    )
     log.check()
     _check_complete(log, header, {name for name in COLUMNS if np.isfinite(values[name]).any()})
     return log
@@ -92,7 +98,7 @@ def _find_header(path: Path, content: bytes, form: LogFormat) -> _Header:
 
     def merit(header: _Header) -> tuple[bool, int, bool, int]:
         named = [name for name in COLUMNS if _find_column(header.names, name, form)]
-        return "time" in named, len(named), header.separator != " ", header.line
+        return "time" in named, len(named), header.separator != " ", -header.line
 
     best = max(headers, key=merit, default=None)
     if best and merit(best)[0]:
@@ -188,12 +194,13 @@ def _clock_seconds(cells: "pd.Series[str]") -> Vector | None:
     return np.asarray((stamps - stamps.min()).dt.total_seconds(), float)
 
 
-def _numbers(path: Path, name: str, cells: "pd.Series[str]") -> Vector:
-    """Return a column's numbers, with NaN for each empty or garbled cell."""
+def _numbers(path: Path, name: str, cells: "pd.Series[str]", remarks: list[str]) -> Vector:
+    """Return a column's numbers, with NaN for each empty cell, or garbled one among many."""
     numbers = pd.to_numeric(cells, errors="coerce").astype(float)
     text = cells[numbers.isna() & cells.notna()].astype(str)
     if not text.empty:
-        text = text.str.replace("−", "-").str.replace(r"\s+#.*|\s|^'", "", regex=True)
+        text = text.str.normalize("NFKC").str.replace("−", "-")
+        text = text.str.replace(r"\s+#.*|\s|^'", "", regex=True)
         grouped = text[text.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+")]
         if len(grouped) > len(text) * 0.99 and (numbers.dropna() % 1 == 0).all():
             raise InputError(
@@ -202,7 +209,12 @@ def _numbers(path: Path, name: str, cells: "pd.Series[str]") -> Vector:
             )
         numbers = numbers.fillna(pd.to_numeric(text.str.replace(",", "."), errors="coerce"))
         garbled = text[numbers[text.index].isna() & ~text.str.lower().isin(_EMPTY)]
-        if name == "time":  # A row that starts with words is a remark or a repeated header.
+        if not garbled.empty:
+            remarks.append(
+                f"{path}: passed over {len(garbled)} {name} cell(s) with no number, the first on "
+                f"line {garbled.index[0]}."
+            )
+        if name == "time":  # Any number of rows may hold a message or a repeated header.
             garbled = garbled[garbled.str.match(r"[-+]?\d")]
         if len(garbled) > max(2, _MOST_GARBLED * len(cells)):
             line = garbled.index[0]
@@ -225,14 +237,14 @@ def _upsets(table: pd.DataFrame) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
 
 def _check_complete(log: Log, header: _Header, present: set[str]) -> None:
     """Only a free swing can do without a command or a position."""
-    free_swing_travel = 0.02  # m that a swinging pole may drag its cart
-    if not present & {"position", "angle"} or ("position" not in present and log.command.any()):
-        missing = "position"
-    elif "command" not in present and log.travel > free_swing_travel:
-        missing = "command"
-    else:
-        return
-    raise log.error(
-        f"has no {missing} values. Its columns are {', '.join(header.names)[:200]}. If one of "
-        f"them is the {missing}, name it: --column {missing}=NAME."
+    if "position" not in present and (log.command.any() or "angle" not in present):
+        raise log.error(_absence("position", header))
+    if "command" not in present and log.travel > _FREE_SWING_TRAVEL:
+        raise log.error(_absence("command", header))
+
+
+def _absence(name: str, header: _Header) -> str:
+    return (
+        f"has no {name} values. Its columns are {repr(header.names)[1:-1][:200]}. If one of them "
+        f"is the {name}, name it: --column {name}=NAME."
     )

@@ -48,7 +48,7 @@ def describe(
     origins["cart_mass"] = "Only ratios show in a log: this is 1 kg less the pole."
     origins["cart_drag"] = "A log cannot tell it from back_emf, which holds both."
     origins["gravity"] = "Assumed."
-    origins["imperfections.spread"] = "Three standard errors of the fit, and at least 0.1."
+    origins["imperfections.spread"] = "Three times the fit's uncertainty, and at least 0.1."
     notes: list[str] = []
 
     model = fit.dynamics
@@ -87,6 +87,11 @@ def _period(fit: Fit, logs: Sequence[Log], notes: list[str]) -> tuple[float, str
     whole = round(logged, 3)  # A loop that aims at whole milliseconds misses them slightly.
     period = whole if math.isclose(whole, logged, rel_tol=0.02) else round(logged, 6)
     if SHORTEST_PERIOD <= period <= LONGEST_PERIOD and fit.dynamics.delay <= MAX_DELAY * period:
+        if period < _USUAL_PERIOD / 2:
+            notes.append(
+                f"The plant has the log's period of {period * 1e3:.3g} ms. That needs a quick "
+                "serial link, and is harder to learn at. For most rigs, give --period 0.02."
+            )
         return period, "The log's."
     notes.append(
         f"The log has a row every {period * 1e3:.3g} ms, but a rig runs at 5 to 50 ms, with at most"
@@ -129,7 +134,7 @@ def _spread(fit: Fit) -> float:
     if not {"gain", "pole_frequency"} <= deviations.keys():
         return _MOST_SPREAD
     length_share = 2 * deviations["pole_frequency"] / model.pole_frequency
-    worst = max(deviations["gain"] / model.gain, length_share)
+    worst = max(deviations["gain"] / model.gain, length_share, *fit.misfits.values())
     return round(min(max(3 * worst, _LEAST_SPREAD), _MOST_SPREAD), 2)
 
 

@@ -20,7 +20,6 @@ from hil.identification.windows import CART, POLE, WINDOW, Windows, cut_windows
 HORIZON = WINDOW / 2  # s predicted, after as long again has been watched
 SENSORS = ("position", "angle")
 _LEFT_OUT = 4  # one window in this many
-_OPTIONAL = ("dead_band", "coupling", "damping")  # fixed at their defaults unless the logs tell
 _WORST_FIT = 0.3  # of the motion in a typical window
 _SCALE_TOLERANCE = 0.15
 
@@ -51,6 +50,8 @@ class Fit:
     """The standard error of each measured parameter."""
     noise: dict[str, float]
     """The scatter of each sensor's single samples about the model, m or rad."""
+    misfits: dict[str, float]
+    """The share of each sensor's motion that the model does not explain."""
     forecast: Forecast | None
     """None if the logs are too short to leave any out."""
 
@@ -66,23 +67,26 @@ def fit_logs(logs: Sequence[Log], held_out: Sequence[Log]) -> Fit:
 
     free = _candidates(windows)
     guess = _first_guess(windows)
-    solution = solve(guess, fit_starts(guess, windows), windows, free)
-    gravity, doubt = solution.dynamics.gravity, solution.deviations.gravity
-    _check_explains(solution, windows, sources)
-    if abs(gravity - guess.gravity) > _SCALE_TOLERANCE * guess.gravity + 4 * doubt:
-        raise InputError(f"{sources}: {scale_problem(gravity)}")
+    rough = solve(guess, fit_starts(guess, windows), windows, free)
+    _check_plausible(rough, windows, sources)
 
-    fixed = {"gravity", *_OPTIONAL} - _told(solution).keys()
+    # Dead band and dry friction differ only when the cart slows. If unsure, keep the friction.
+    fixed = {"gravity", "dead_band"} - _told(rough).keys()
     free = [name for name in free if name not in fixed]
-    settled = solution.dynamics._replace(**{name: getattr(Dynamics(), name) for name in fixed})
-    solution = solve(settled, solution.starts, windows, free)
-    if not (told := _told(solution)):
+    settled = rough.dynamics._replace(**{name: getattr(Dynamics(), name) for name in fixed})
+    solution = solve(settled, rough.starts, windows, free)
+    told = _told(solution)
+    frequencies = solution.dynamics.pole_frequency, rough.dynamics.pole_frequency
+    if not math.isclose(*frequencies, rel_tol=0.1):
+        told.pop("pole_frequency", None)  # It would rest on nothing but the units being right.
+    if not told:
         raise JobError(
             f"{sources}: too little happens to measure anything. Log a free swing and some steps "
             "of the command, as `qrig rig excite` does."
         )
     forecast = _forecast(solution.dynamics, unseen) if unseen else _try_out(solution, windows, free)
-    return Fit(solution.dynamics, told, _noise(solution, windows), forecast)
+    misses = _misses(solution, windows)
+    return Fit(solution.dynamics, told, _noise(misses), _misfits(misses, windows), forecast)
 
 
 def _checked_windows(logs: Sequence[Log]) -> Windows:
@@ -121,27 +125,38 @@ def _told(solution: Solution) -> dict[str, float]:
         "friction": 0.02 * value.gain,
         "dead_band": 0.02,
         "delay": 0.005,
-        "pole_frequency": 0.05 * value.pole_frequency,
+        "pole_frequency": 0.02 * value.pole_frequency,
         "damping": 0.1 * value.damping + 0.05,
         "coupling": 0.03,
     }
     return {name: deviations[name] for name, limit in limits.items() if deviations[name] < limit}
 
 
-def _check_explains(solution: Solution, windows: Windows, sources: str) -> None:
-    misses = _misses(solution, windows)
-    for channel, name in enumerate(SENSORS):
-        motion = np.nanstd(trace(windows, channel).value[windows.seen[:, channel]], axis=1)
-        if not motion.any():
-            continue
-        missed = np.sqrt(np.nanmean(misses[windows.seen[:, channel], :, channel] ** 2, axis=1))
-        lively = motion >= np.median(motion)
-        if (share := np.median(missed[lively]) / np.median(motion[lively])) > _WORST_FIT:
+def _check_plausible(solution: Solution, windows: Windows, sources: str) -> None:
+    for name, share in _misfits(_misses(solution, windows), windows).items():
+        if share > _WORST_FIT:
             raise JobError(
                 f"{sources}: no cart-pole explains the {name}: the best fit misses by {share:.0%} "
                 "of its motion. Check the columns, units and signs, and that nothing touched the "
                 "rig. `qrig rig excite` records a log that suits."
             )
+    gravity, doubt = solution.dynamics.gravity, solution.deviations.gravity
+    if abs(gravity - Dynamics().gravity) > _SCALE_TOLERANCE * Dynamics().gravity + 4 * doubt:
+        raise InputError(f"{sources}: {scale_problem(gravity)}")
+
+
+def _misfits(misses: Vector, windows: Windows) -> dict[str, float]:
+    """Return each sensor's error beyond its noise, over its motion, in the livelier windows."""
+    noise, shares = _noise(misses), {}
+    for channel, name in enumerate(SENSORS):
+        seen = windows.seen[:, channel]
+        motion = np.ma.masked_invalid(trace(windows, channel).value[seen]).std(axis=1).filled(0)
+        if name in noise and motion.any():
+            lively = motion >= np.median(motion[motion > 0])
+            squared = np.median(np.nanmean(misses[seen][lively, :, channel] ** 2, axis=1))
+            beyond_noise = math.sqrt(max(squared - 2 * noise[name] ** 2, 0))
+            shares[name] = beyond_noise / float(np.median(motion[lively]))
+    return shares
 
 
 def _try_out(solution: Solution, windows: Windows, free: Sequence[str]) -> Forecast | None:
@@ -159,9 +174,9 @@ def _forecast(dynamics: Dynamics, windows: Windows) -> Forecast:
     return Forecast(windows, predict(dynamics, starts, windows))
 
 
-def _noise(solution: Solution, windows: Windows) -> dict[str, float]:
+def _noise(misses: Vector) -> dict[str, float]:
     """A second difference removes the model's own smooth error, and has 6 times the variance."""
-    jitter, noise = np.diff(_misses(solution, windows), 2, axis=1), {}
+    jitter, noise = np.diff(misses, 2, axis=1), {}
     for channel, name in enumerate(SENSORS):
         rows = jitter[np.isfinite(jitter[..., channel]).any(axis=1), :, channel]
         if len(rows):

@@ -34,6 +34,8 @@ class Log:
     """Rows at which something is known to have pushed the rig."""
     track_length: float | None = None
     """Metres, if the file says."""
+    remarks: tuple[str, ...] = ()
+    """What the reader passed over."""
 
     @cached_property
     def period(self) -> float:

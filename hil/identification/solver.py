@@ -25,15 +25,16 @@ _RANGES = {
     "dead_band": (0.0, 0.8, 0.2),
     "delay": (0.0, LONGEST_DELAY, 0.1),
     "pole_frequency": (0.5, 40.0, 5.0),
-    "damping": (-2.0, 20.0, 2.0),  # below 0 if an Euler integrator made the log
-    "coupling": (0.001, 0.72, 0.3),
+    "damping": (-2.0, 20.0, 0.5),  # below 0 if an Euler integrator made the log
+    "coupling": (0.001, 0.72, 0.2),
     "gravity": (2.0, 50.0, 10.0),
     "angle_offset": (-0.5, 0.5, 0.2),
 }
 LEAST, GREATEST, _PRIOR = np.array([_RANGES[name] for name in Dynamics._fields]).T
-_LEAST_NOISE = np.array([2e-5, 1e-4])  # m, rad: no rig follows the model more closely
+_LEAST_NOISE = np.array([3e-6, 5e-5])  # m, rad: no rig follows the model more closely
 _OUTLYING = 4  # times the usual error; a window that is further out than this loses weight
 _MOST_PERSISTENCE = 0.99
+_PATIENCE = 2  # steps; sticking puts kinks in the cost, at which one step may gain little
 _NUDGE = 1e-6
 _MOST_STEPS = 30
 
@@ -63,8 +64,10 @@ def solve(
 ) -> Solution:
     """Improve the starts, and the parameters named in `free`, until the cost stops falling."""
     problem = _Problem(dynamics, starts, windows, free)
+    idle_steps = 0
     for _ in range(most_steps):
-        if not problem.step():
+        idle_steps = 0 if problem.step() else idle_steps + 1
+        if idle_steps == _PATIENCE:
             break
     return Solution(Dynamics(*problem.values.tolist()), problem.starts, problem.deviations())
 
@@ -101,7 +104,7 @@ class _Problem:
         self._caution = 1e-6
 
     def step(self) -> bool:
-        """Take one damped step. Return whether another is worth taking."""
+        """Take one damped step. Return whether it gained much."""
         self._linearise()
         cost = self._costs(self._misses).sum() + self._prior_cost(self.values)
         free = self._free

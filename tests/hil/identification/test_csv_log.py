@@ -1,0 +1,145 @@
+import math
+
+import numpy as np
+import pytest
+
+from controller.errors import InputError
+from hil.identification import csv_log
+from hil.identification.csv_log import read_csv_log
+from hil.identification.log_format import LogFormat
+
+TIME = np.arange(60) * 0.02
+ROWS = np.column_stack([TIME, np.sin(9 * TIME), 0.2 * np.sin(3 * TIME), np.cos(5 * TIME)]).round(4)
+HEADER = "time,command,position,angle"
+LINES = [",".join(f"{value:.4f}" for value in row) for row in ROWS]
+CLEAN = "\n".join([HEADER, *LINES]) + "\n"
+
+
+def read(tmp_path, content, **options):
+    path = tmp_path / "log.csv"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_csv_log(path, LogFormat(**options))
+
+
+def table(log):
+    return np.column_stack([log.time, log.command, log.position, log.angle])
+
+
+def text_of(header, rows):
+    return "\n".join([header, *(",".join(map(str, row)) for row in rows)])
+
+
+FORMS = {
+    "clean": CLEAN,
+    "Windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "padded": CLEAN.replace(",", " ,  "),
+    "capitals and units": CLEAN.replace(HEADER, "Time (s),Command [-],Position (m),ANGLE_rad"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": '"' + CLEAN.translate({44: '","', 46: ",", 10: '"\n"'})[:-1],
+    "tabs": CLEAN.replace(",", "\t"),
+    "numpy's": "# " + CLEAN.replace(",", " "),
+    "comments": f'Rig, 2nd time\n# time in s\n\n{CLEAN}# a 5" pulley\n// end\n',
+    "text column": "\n".join([f"note,{HEADER}", *(f'"run #1, ok",{line}' for line in LINES)]),
+    "trailing separators": "\n".join([HEADER, *(f"{line}," for line in LINES)]),
+    "messages": "\n".join([HEADER, "ready", *LINES[:9], HEADER, ",,,", *LINES[9:], "done"]),
+    "another code page": ("# at 20 °C\n" + CLEAN).encode("cp1252"),
+    "real minus signs": CLEAN.replace("-", "−"),
+    "timestamps": "\n".join([HEADER, *(f"2024-05-01T10:00:0{line}" for line in LINES)]),
+    "times of day": "\n".join([HEADER, *(f"10:00:0{line}" for line in LINES)]),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_way_of_saving_gives_the_same_log(tmp_path, form):
+    np.testing.assert_allclose(table(read(tmp_path, FORMS[form])), ROWS, atol=1e-9)
+
+
+def test_options_map_names_counts_signs_and_the_angles_zero(tmp_path):
+    counts = ROWS * [1e6, 255, -20_000, 4000 / math.tau] - [0, 0, 0, 2000]
+    options = {
+        "columns": {"time": "micros", "command": "PWM", "position": "x", "angle": "theta"},
+        "units": {"time": "us", "command": 255, "position": "20000", "angle": 4000},
+        "reverse": ["position"],
+    }
+    for zero in ("hanging", -2000):
+        log = read(tmp_path, text_of("micros,pwm,x,theta", counts), angle_zero=zero, **options)
+        np.testing.assert_allclose(table(log), ROWS, atol=1e-9)
+
+
+def test_a_header_may_state_its_units(tmp_path):
+    text = text_of(
+        "time_ms,command (%),position/cm,angle (°)", ROWS * [1e3, 100, 100, 180 / math.pi]
+    )
+    np.testing.assert_allclose(table(read(tmp_path, text)), ROWS, atol=1e-9)
+
+
+def test_an_empty_command_stands_and_a_garbled_cell_is_reported(tmp_path):
+    log = read(tmp_path, CLEAN.replace(LINES[5], "0.1,,0.0x1,"))
+    assert log.command[5] == ROWS[4, 1]
+    assert np.isnan([log.position[5], log.angle[5]]).all()
+    assert "1 position cell(s) with no number, the first on line 7" in log.remarks[0]
+
+
+def test_gaps_restarts_and_episodes_divide_the_runs(tmp_path):
+    time = np.concatenate([TIME[:15], TIME[:15] + 9, TIME[:30]])
+    rows = np.column_stack([time, ROWS[:, 1:], np.arange(60) >= 45])
+    runs = read(tmp_path, text_of(f"{HEADER},episode", rows)).runs
+    assert [(run.start, run.stop) for run in runs] == [(0, 15), (15, 30), (30, 45), (45, 60)]
+
+
+def test_counts_are_found_through_rounding_and_not_imagined(tmp_path):
+    time = np.arange(900) * 0.01
+    position = np.rint(0.3 * np.sin(1.7 * time) * 11_000) / 11_000
+    rows = np.column_stack([time, 0 * time, position.round(5), np.sin(1.3 * time)])
+    resolution = read(tmp_path, text_of(HEADER, rows)).resolution
+    assert resolution == {"position": pytest.approx(1 / 11_000, rel=1e-3)}
+
+
+REFUSALS = {
+    "is empty": "",
+    "has only 0 rows": HEADER,
+    "not UTF-8 text": CLEAN.encode("utf-16"),
+    "no column named 'time'": "\n".join(LINES),
+    "--column position=NAME": CLEAN.replace("position", "x"),
+    "--column command=NAME": CLEAN.replace("command", "pwm"),
+    "two columns for angle": CLEAN.replace("position", "angle"),
+    "line 2 has 8 values under 4 names": CLEAN.replace(".", ","),
+    "line 2: angle: '1.0000 V' is not a number": "\n".join([HEADER, *(f"{x} V" for x in LINES)]),
+    "thousands or decimals": text_of(HEADER, [(f'"{20 * n:,}"', 0, 0, n) for n in range(99)]),
+    "open quote": CLEAN + '"9,0,0,0',
+    "angle: is in 'counts'": CLEAN.replace("angle", "angle (counts)"),
+    "--unit time=ms": text_of(HEADER, ROWS * [1000, 1, 1, 1]),
+    "--unit command=255": text_of(HEADER, ROWS * [1, 255, 1, 1]),
+    "--unit position=mm": text_of(HEADER, ROWS * [1, 1, 1000, 1]),
+    "does not increase": text_of(HEADER, ROWS[::-1]),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSALS)
+def test_a_refusal_names_the_file_and_the_cause(tmp_path, cause):
+    with pytest.raises(InputError) as refusal:
+        read(tmp_path, REFUSALS[cause])
+    assert "log.csv" in str(refusal.value)
+    assert cause in str(refusal.value)
+
+
+@pytest.mark.parametrize("limit", ["MAX_LOG_BYTES", "MAX_ROWS"])
+def test_a_log_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(csv_log, limit, 50)
+    with pytest.raises(InputError, match="over"):
+        read(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"columns": {"angel": "theta"}},
+        {"units": {"angle": "grad"}},
+        {"units": {"command": 0}},
+        {"reverse": ["time"]},
+        {"angle_zero": "down"},
+    ],
+)
+def test_a_mistyped_option_is_refused(options):
+    with pytest.raises(InputError, match=r"^--"):
+        LogFormat(**options)
