@@ -76,9 +76,6 @@ def fit_logs(logs: Sequence[Log], held_out: Sequence[Log]) -> Fit:
     settled = rough.dynamics._replace(**{name: getattr(Dynamics(), name) for name in fixed})
     solution = solve(settled, rough.starts, windows, free)
     told = _told(solution)
-    frequencies = solution.dynamics.pole_frequency, rough.dynamics.pole_frequency
-    if not math.isclose(*frequencies, rel_tol=0.1):
-        told.pop("pole_frequency", None)  # It would rest on nothing but the units being right.
     if not told:
         raise JobError(
             f"{sources}: too little happens to measure anything. Log a free swing and some steps "

@@ -76,11 +76,12 @@ def cut_windows(logs: Sequence[Log]) -> Windows:
 
 
 def _moving_spans(log: Log, run: slice) -> list[slice]:
-    time = log.time[run]
-    firsts = np.unique(np.searchsorted(time, np.arange(time[0], time[-1], WINDOW) - 1e-6))
+    time, pushed = log.time[run], log.pushed[run]
+    # A push steps the state, so windows begin afresh there.
+    calm_for = time - np.maximum.accumulate(np.where(pushed, time, time[0]))
+    firsts = np.flatnonzero(pushed | (np.diff((calm_for + 1e-6) // WINDOW, prepend=-1) != 0))
     ends = np.append(firsts[1:], len(time))
     moving = _moves(log, "position", run, firsts) | _moves(log, "angle", run, firsts)
-    moving &= ~np.logical_or.reduceat(log.pushed[run], firsts)
     usable = moving & (time[ends - 1] - time[firsts] >= _SHORTEST_WINDOW) & (ends - firsts >= 5)
     return list(map(slice, run.start + firsts[usable], run.start + ends[usable]))
 

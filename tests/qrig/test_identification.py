@@ -189,7 +189,7 @@ def test_it_says_why_not_even_lqr_would_do(identify):
     assert "delay" not in why_lqr_fails(weak)
 
 
-def test_a_recording_brings_its_track_and_its_pushes_are_passed_over(tmp_path):
+def test_a_recording_brings_its_track_and_its_pushes_do_no_harm(tmp_path):
     path, rig = tmp_path / "run.mcap", load_plant("rig")
     pushes = [(second, 0.3 * (-1) ** second) for second in range(1, 20, 2)]
     qrig.run("lqr", "rig", seconds=20, headless=True, fast=True, push=pushes, record=path)
