@@ -9,6 +9,7 @@ from controller.contracts import Vector
 from hil.identification.log import Log
 
 _LEAST_GLITCH = {"position": 2e-3, "angle": 0.02}  # m, rad
+_SETTLING = 0.1  # s after a jump in which commands that were never logged may still act
 _STANDING_OUT = 10  # times the bend that one sample in twenty reaches
 
 
@@ -21,7 +22,9 @@ def without_glitches(log: Log) -> Log:
         lone = wild & (bends > 1.3 * np.maximum(np.roll(bends, 1), np.roll(bends, -1)))
         values[rows[lone]] = np.nan
         rows, _, wild = _bends(log, name, values)
-        pushed[rows[wild]] = True
+        jumped = np.full(len(values), -np.inf)
+        jumped[rows[wild]] = rows[wild]
+        pushed |= np.arange(len(values)) - np.maximum.accumulate(jumped) < _SETTLING / log.period
     return dataclasses.replace(
         log, position=cleaned["position"], angle=cleaned["angle"], pushed=pushed
     )
