@@ -66,7 +66,6 @@ class Clock:
     def __init__(self) -> None:
         self.overruns = 0
         """Ticks that began a whole period late, or later."""
-        self.lateness = Spread()
         self._previous: float | None = None
         self._intervals, self._seconds = 0, 0.0
 

@@ -38,7 +38,7 @@ class Loop:
     def __init__(self, plant: Plant, helm: Helm, clock: Clock) -> None:
         self.plant, self.helm, self.clock = plant, helm, clock
         self.ticks = self.episode = self.failures = self.goals = 0
-        self.response = Spread()
+        self.lateness, self.response = Spread(), Spread()
         self.hand: float | None = None
         """A command that overrides the controller's, which goes on deciding, ready to take over."""
         self.events: list[Event] = []
@@ -89,7 +89,7 @@ class Loop:
             response_us=round(response * 1e7) / 10,
             extras=dict(outcome.extras or ()),
         )
-        self.clock.lateness.add(tick.lateness_us)
+        self.lateness.add(tick.lateness_us)
         self.response.add(tick.response_us)
         self.ticks, self.events = self.ticks + 1, []
         return tick

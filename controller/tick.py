@@ -24,7 +24,7 @@ class Event:
     kind: Literal["push", "regular_push", "drag", "change", "switch", "reset"]
     target: Name = ""
     """What was pushed, the parameter that changed, or the controller that took over."""
-    value: Annotated[float, Field(allow_inf_nan=False)] = 0.0
+    value: Annotated[float, Field(ge=-1e9, le=1e9)] = 0.0
     """The step in velocity, or the parameter's new value."""
 
     @property
@@ -68,7 +68,7 @@ class Tick:
     """How long after its deadline the tick began."""
     response_us: float
     """From the sample to the end of the actuation."""
-    extras: dict[Name, float | Name]
+    extras: dict[Name, bool | int | float | Name]
     """What else the plant reported."""
 
     @property

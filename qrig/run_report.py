@@ -38,7 +38,7 @@ class RunReport:
             goals=loop.goals,
             rate_hz=loop.clock.rate,
             overruns=loop.clock.overruns,
-            lateness_us=loop.clock.lateness.summary(),
+            lateness_us=loop.lateness.summary(),
             response_us=loop.response.summary(),
             ended_by=ended_by,
             problem=problem,

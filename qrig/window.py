@@ -63,7 +63,8 @@ class Window:
 
     def show_tick(self, tick: Tick) -> None:
         due = tick.wall_time - self._tick_sent >= _TICK_SECONDS
-        if (due or tick.events or tick.ending) and self._line.backlog < _MAX_BACKLOG:
+        waiting = tick.driver == "none"  # a rig's ticks before its run have no times
+        if (due or waiting or tick.events or tick.ending) and self._line.backlog < _MAX_BACKLOG:
             self._tick_sent = tick.wall_time
             self._line.queue(messages.TICK + TICK.dump_json(tick))
 

@@ -94,7 +94,7 @@ def read_arrays(file: RecordingFile) -> Recording:
         return tabulate(file.header, file.complete, chain.from_iterable(file.batches()), file.ticks)
     except InputError:
         raise
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{file.path}: is damaged: its ticks differ in their fields.") from error
 
 

@@ -32,9 +32,8 @@ def write_plot(
                 axis.plot(*_envelope(time, values[rows]), color=colour, lw=0.9, label=_plain(name))
         for (name, colour, style), times in marks.items():
             across = axis.get_xaxis_transform()
-            axis.vlines(
-                times, 0, 1, colour, style, name, lw=0.8, alpha=0.6, transform=across, zorder=1
-            )
+            look = {"color": colour, "ls": style, "lw": 0.8, "alpha": 0.6, "zorder": 1}
+            axis.vlines(times, 0, 1, label=name, transform=across, **look)
         axis.set_ylabel(_plain(label))
         axis.grid(alpha=0.25)
         axis.margins(x=0)

@@ -34,7 +34,8 @@ MAX_POLICY_BYTES = 256 << 20
 MAX_TICK_BYTES = 64 << 10
 
 _TICKS = TypeAdapter(list[Tick])
-_CHUNK_HEAD = struct.Struct("<BQQ")  # opcode, length, the first message's time
+# Opcode, length and first field: a chunk's starting time, or the statistics' count of messages.
+_PEEK = struct.Struct("<BQQ")
 _UNREADABLE = (ValueError, OverflowError, struct.error, McapError, zstandard.ZstdError)
 _CACHED_CHUNKS = 64
 
@@ -52,6 +53,7 @@ class RecordingFile:
         """Whether the file was closed properly."""
         self._places: list[tuple[int, int]] = []  # each chunk's offset and length
         self._starts_ns: list[int] = []
+        self._promised = 0  # ticks, by the summary
         self._header_text: str | None = None
         self._policy_place: tuple[int, int] | None = None
         self.chunk = lru_cache(_CACHED_CHUNKS)(self._decode)
@@ -114,6 +116,8 @@ class RecordingFile:
                     raise self._damaged(f"tick {expected + place} is missing")
             expected += len(ticks)
             yield ticks
+        if expected - self.header.start.tick < self._promised:
+            raise self._damaged(f"tick {expected} and those after it are damaged")
 
     def policy(self) -> bytes:
         """Return the policy file that the recording holds, or nothing."""
@@ -142,19 +146,21 @@ class RecordingFile:
             raise InputError(f"{self.path}: is empty. Give a file made by `qrig run --record`.")
         if not MCAP0_MAGIC.startswith(self._read(0, offset)):
             raise InputError(f"{self.path}: is not a recording. Give an .mcap file from --record.")
-        while offset + _CHUNK_HEAD.size <= size:
-            opcode, length, start_ns = _CHUNK_HEAD.unpack(self._read(offset, _CHUNK_HEAD.size))
+        while offset + _PEEK.size <= size:
+            opcode, length, field = _PEEK.unpack(self._read(offset, _PEEK.size))
             place = (offset + RECORD_HEAD.size, length)
             offset += RECORD_HEAD.size + length
             if offset > size or not length:
                 return
             if opcode == Opcode.CHUNK:
                 self._places.append(place)
-                self._starts_ns.append(start_ns)
+                self._starts_ns.append(field)
             elif opcode == Opcode.METADATA and self._header_text is None:
                 self._header_text = self._read_header(place)
             elif opcode == Opcode.ATTACHMENT:
                 self._policy_place = self._policy_place or place
+            elif opcode == Opcode.STATISTICS:
+                self._promised = field
             elif opcode == Opcode.FOOTER:
                 self.complete = self._read(offset, len(MCAP0_MAGIC)) == MCAP0_MAGIC
                 return

@@ -1,0 +1,178 @@
+"""The real window, in its own process."""
+
+import signal
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import qrig
+from controller.child import Child
+from controller.clock import PlantClock
+from controller.contracts import Outcome, Reading
+from controller.loop import Helm, Loop
+from qrig import session as sessions
+from qrig import watching
+from qrig.controllers import choose
+from qrig.live import LiveSession
+from qrig.session import Session
+from qrig.window import Window
+from sim.simulation import Simulation
+from tests.qrig.live_tools import command, rewrite, spawn, wait_for
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+
+
+@pytest.fixture
+def children(monkeypatch):
+    """The processes that a session starts, by module."""
+    started = {}
+
+    def start(module):
+        child = Child(module)
+        started[module] = child.process
+        return child
+
+    monkeypatch.setattr(sessions, "Child", start)
+    return started
+
+
+def test_a_run_played_from_the_keys_verifies(type_keys, trained):
+    type_keys(
+        "8 0 c right up a 0 6 2 h +left -left h r l d l mouse:down:0.6:0.3 mouse:up:0.6:0.3 "
+        "space . . space c right escape"
+    )
+    (path,) = qrig.run(trained("cartpole-modular"), seconds=60, seed=3).recordings
+    run = qrig.read_recording(path)
+    done = {(event.kind, event.target) for _, event in run.events}
+    assert done >= {
+        *(("push", "pole"), ("push", "cart"), ("drag", "pole"), ("reset", ""), ("switch", "lqr")),
+        *(("change", "noise"), ("change", "pole_length"), ("change", "cart_mass")),
+    }
+    assert run.tick[0] > 0
+    assert run.header.start.changes == {"delay": 1, "noise": 0.0025}
+    assert set(run.command[run.driver == "hand"]) == {0, -1}
+    assert (run.observation != run.state).all()
+
+    result = command("replay", path, "--verify", "--headless", "--json")
+    assert (result.code, result.figures["first_mismatch"]) == (0, None)
+    assert "physics and commands" in result.figures["files"][0]["verdict"]
+    listed = {(one["kind"], one["target"]) for one in result.figures["files"][0]["interventions"]}
+    assert listed >= {("takeover", ""), ("change", "delay"), ("switch", "lqr")}
+
+
+def test_pause_step_and_slow_motion(type_keys):
+    type_keys("space . . . escape")
+    steps = []
+    with LiveSession(choose("lqr"), seed=0, window=True) as session:
+        describe = session._describe
+        session.run(session.loop, 60, lambda tick: steps.append(describe(session.loop).paused))
+    assert sum(steps) == 3
+
+    type_keys("s s x escape")
+    qrig.run("lqr", record="slow.mcap", seconds=60)
+    run = qrig.read_recording("slow.mcap")
+    assert run.wall_time[-1] - run.wall_time[-4] > 0.15  # three ticks at a quarter of the speed
+    assert np.diff(run.time) == pytest.approx(0.02)
+
+
+@posix
+def test_a_frozen_window_costs_the_loop_no_tick(type_keys, children):
+    """Unpaced, the loop fills every buffer between it and the window, and must still finish."""
+    with LiveSession(choose("manual"), seed=0, window=True, fast=True, record="r.mcap") as session:
+        children["sim.view"].send_signal(signal.SIGSTOP)
+        while session.window._line.backlog < 1 << 20:
+            session.loop.hand = 1.0  # it fails often, and each failure is sent
+            session.play(100)
+        report = session.play(100)
+        assert session.window._line.backlog < 1.1 * (1 << 20)
+        children["sim.view"].kill()
+    assert report.ended_by == "time"
+    assert command("replay", "r.mcap", "--repair", "x.mcap").out.count(f"{report.ticks:,} ticks")
+
+
+def test_a_killed_loop_leaves_no_process_and_a_readable_file(type_keys):
+    Path("count.py").write_text(
+        "class Count:\n"
+        "    def act(self, observation):\n"
+        "        with open('ticks', 'a') as file: file.write('.')\n"
+        "        return 0.0\n"
+    )
+    with spawn("run", "count.py:Count", "--record", "killed.mcap") as loop:
+        wait_for(lambda: Path("ticks").exists() and Path("ticks").stat().st_size > 60)
+        loop.kill()
+        loop.communicate(timeout=60)  # its children hold stderr open until they exit
+    run = qrig.read_recording("killed.mcap")
+    assert not run.complete
+    assert Path("ticks").stat().st_size - len(run) <= 50
+    assert command("replay", "killed.mcap", "--repair", "whole.mcap").code == 0
+    figures = command("replay", "whole.mcap", "--verify", "--json").figures
+    assert (figures["complete"], figures["ticks"], figures["first_mismatch"]) == (
+        True,
+        len(run),
+        None,
+    )
+
+
+class PacedPlant:
+    """Stands in for a rig: its own clock, no true state, and engaged only after a while."""
+
+    def __init__(self, scene):
+        self.simulation, self.period, self.ticks = Simulation(scene.plant, scene.task, 0), 0.02, 0
+        self.simulation.reset()
+
+    def sense(self):
+        time.sleep(0.005)
+        self.ticks += 1
+        reading = self.simulation.sense()
+        return Reading(reading.observation, None, reading.last_applied, engaged=self.ticks > 3)
+
+    def actuate(self, command):
+        extras = {"counts": self.ticks, "fault": "=none"}
+        return Outcome(*self.simulation.actuate(min(command, 0.3))[:3], extras)
+
+
+def drive_rig(between=None):
+    choice = choose("lqr", "rig")
+    loop = Loop(PacedPlant(choice.scene), Helm("lqr", choice.controller), PlantClock(0.02))
+    with Session(choice, hardware=True, window=True, record="rig.mcap") as session:
+        return session.run(loop, 200, between)
+
+
+def test_space_stops_a_rig_and_its_commands_verify(type_keys, monkeypatch):
+    monkeypatch.setattr(sessions, "FROZEN_SECONDS", 60)
+    type_keys("right r h x space")
+    assert drive_rig().ended_by == "stop key"
+    run = qrig.read_recording("rig.mcap")
+    assert (run.state, run.events) == (None, [])
+    assert run.extras["counts"].tolist() == list(range(1, len(run) + 1))
+    assert command("replay", "rig.mcap", "--verify", "--csv", "rig.csv").code == 0
+    assert ",'=none" in Path("rig.csv").read_text()
+    assert command("replay", "rig.mcap", "--against", "lqr").code == 2
+
+    def alter(tick):
+        tick["command"] += 0.01 * (tick["tick"] == 9)
+
+    altered = command("replay", rewrite("rig.mcap", "altered.mcap", alter), "--verify", "--json")
+    assert altered.figures["first_mismatch"] == 9
+
+
+@posix
+def test_a_frozen_window_stops_a_rig(type_keys, children):
+    report = drive_rig(lambda tick: children["sim.view"].send_signal(signal.SIGSTOP))
+    assert report.ended_by == "window frozen"
+    assert children["sim.view"].poll() is not None
+
+
+def test_watching_shows_each_check_and_changes_no_weight(type_keys, trained, monkeypatch):
+    monkeypatch.setattr(watching, "SHOW_SECONDS", 1.0)
+    monkeypatch.setattr(watching, "LAST_SECONDS", 0.1)
+    shown, show = set(), Window.show_thinking
+    monkeypatch.setattr(Window, "show_thinking", lambda *both: (shown.add(both[1]), show(*both)))
+    with watching.watch() as on_check:
+        policy = qrig.train("cartpole-modular", seed=0, on_check=on_check)
+    unwatched = qrig.load_policy(trained("cartpole-modular"))
+    assert len(shown) > 2
+    assert np.array_equal(policy.arrays["weights"], unwatched.arrays["weights"])

@@ -1,0 +1,137 @@
+import csv
+import math
+from pathlib import Path
+
+import numpy as np
+import pygame
+import pytest
+from PIL import Image, ImageSequence
+
+import qrig
+from qrig.recording.against import run_against
+from qrig.recording.player import Player
+from qrig.recording.reader import RecordingFile
+from sim.view.display import Display
+from sim.view.paint import AMBER
+from tests.qrig.live_tools import command, rewrite
+
+
+def record(controller, name, plant=None, **options):
+    qrig.run(controller, plant, headless=True, fast=True, record=name, **options)
+    return name
+
+
+def test_scores_match_a_decay_worked_out_by_hand():
+    def decay(tick):
+        since = tick["time"] - 1
+        tick["state"][2] = 0.1 * math.exp(-since) if since >= 0 else 0.0
+        tick["applied"] = 0.5
+
+    rewrite(record("lqr", "run.mcap", seconds=5, push=["1:0.1"]), "decay.mcap", decay)
+    figures = command("replay", "decay.mcap", "--headless", "--json").figures
+    (push,), settling = figures["pushes"], math.log(0.1 / math.radians(1))
+    assert (push["time"], push["peak_angle"], figures["rms_command"]) == (1, 0.1, 0.5)
+    assert push["settling_time"] == pytest.approx(settling, abs=0.02)
+    assert push["effort"] == pytest.approx(0.25 * settling, abs=0.005)
+
+
+def test_one_bad_file_does_not_hold_up_the_others(eventful):
+    Path("bad.mcap").touch()
+    result = command("replay", eventful, "bad.mcap", record("lqr", "lqr.mcap"), "--headless")
+    assert result.code == 2
+    assert "bad.mcap" in result.err
+    assert all(word in result.out for word in ("eventful.mcap", "lqr.mcap", "failed"))
+
+
+def test_against_itself_the_ghost_is_the_recording(eventful, trained):
+    with RecordingFile(eventful) as file:
+        ghost, _ = run_against(file, trained("cartpole-modular"))
+    assert np.array_equal(ghost.state, qrig.read_recording(eventful).state)
+
+
+def test_a_ghost_runs_as_it_would_have_live():
+    options = {"seconds": 8, "push": ["1:0.4"], "overrides": ["plant.imperfections.push=0.2"]}
+    strict = options | {"overrides": [*options["overrides"], "lqr.effort=5.0"]}
+    with RecordingFile(record("lqr", "strict.mcap", **strict)) as file:
+        ghost, _ = run_against(file, "lqr")
+    live = qrig.read_recording(record("lqr", "usual.mcap", **options))
+    assert np.array_equal(ghost.state, live.state)
+    assert not np.array_equal(ghost.state, qrig.read_recording("strict.mcap").state)
+
+
+class Pump:
+    def __init__(self, power):
+        self.power = power
+
+    def act(self, observation):
+        return math.copysign(self.power, observation[1])
+
+
+def test_a_slower_ghost_is_not_cut_off_by_the_recordings_ending():
+    with RecordingFile(record(Pump(1), "car.mcap", "mountaincar", seconds=20)) as file:
+        own, slower = (run_against(file, Pump(power))[1] for power in (1, 0.6))
+    assert slower.goals >= own.goals > 5
+    assert sum(slower.steps_to_goal) > sum(own.steps_to_goal)
+    record("manual", "fall.mcap", seconds=0.3, push=["0:2.5"])
+    figures = command("replay", "fall.mcap", "--against", "lqr", "--headless", "--json").figures
+    assert figures["failures"] == figures["against"]["failures"] == 1
+
+
+def test_the_exports_hold_the_chosen_span(eventful):
+    outputs = ("--csv", "a.csv", "--plot", "a.png", "--video", "a.gif")
+    arguments = ("replay", eventful, *outputs, "--start", 0.8, "--seconds", 0.8)
+    assert command(*arguments).code == 0
+    run = qrig.read_recording(eventful)
+    header, *rows = csv.reader(Path("a.csv").read_text().splitlines())
+    assert header[:4] == ["time", "command", "position", "angle"]
+    expected = np.column_stack([run.time, run.applied, run.observation[:, ::2]])[40:80]
+    assert np.array_equal(np.array([row[:4] for row in rows], float), expected)
+    assert rows[10][header.index("push_pole")] == "0.3"
+    with Image.open("a.png") as plot, Image.open("a.gif") as film:
+        assert len(plot.getcolors(1 << 24)) > 50
+        frames = [np.array(frame.convert("RGB")) for frame in ImageSequence.Iterator(film)]
+    poles = [(frame[:250] == AMBER).all(axis=2) for frame in frames]
+    assert len(poles) == 20
+    assert all(300 < pole.sum() < 900 for pole in poles)  # one pole, and no smear of earlier ones
+    assert (poles[0] != poles[-1]).any()
+    assert "already exists" in command(*arguments).err
+
+
+@pytest.mark.parametrize(
+    "options",
+    [("--video", "a.mp4"), ("--plot", "a"), ("--start", 99), ("--force", "--csv", "own.mcap")],
+)
+def test_bad_options_are_refused(eventful, options):
+    Path("own.mcap").write_bytes(eventful.read_bytes())
+    assert command("replay", "own.mcap", *options).code == 2
+    assert Path("own.mcap").read_bytes() == eventful.read_bytes()
+
+
+def test_seeking_lands_on_the_right_tick(eventful):
+    with RecordingFile(rewrite(eventful, "chunks.mcap")) as file:
+        assert file.chunks > 10
+        player = Player(file, None)
+        for number in np.random.default_rng(0).integers(1, 599, 40):
+            player.seek(number * 0.02 + 0.005)
+            player.step(forward=False)
+            assert player.board.tick.tick == number - 1
+            player.step(forward=True)
+            assert player.board.tick.tick == number
+
+
+def test_the_windows_keys_move_through_a_replay(eventful, monkeypatch):
+    keys = iter(["space", "home", "right", ".", ",", ",", "n", "b", "end", "escape"])
+    shown, draw = [], Display.draw
+
+    def draw_and_type(display, board, legend):
+        draw(display, board, legend)
+        shown.append(board.tick.tick)
+        key = pygame.key.key_code(next(keys))
+        for kind in (pygame.KEYDOWN, pygame.KEYUP):
+            pygame.event.post(pygame.Event(kind, key=key))
+
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setattr(Display, "draw", draw_and_type)
+    assert command("replay", eventful, "--against", "lqr").code == 0
+    second_episode = np.searchsorted(qrig.read_recording(eventful).episode, 1)
+    assert shown[2:] == [0, 50, 51, 50, 49, second_episode, 0, 599]
