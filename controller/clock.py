@@ -28,10 +28,12 @@ def real_time_priority() -> Iterator[None]:
     """
     with ExitStack() as undo:
         if sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1:
+            alone = os.SCHED_RESET_ON_FORK  # a controller's own threads do not inherit it
+            ordinary = os.SCHED_OTHER | alone
             with suppress(OSError):
-                if os.sched_getscheduler(0) == os.SCHED_OTHER:
-                    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
-                    undo.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+                if os.sched_getscheduler(0) | alone == ordinary:
+                    os.sched_setscheduler(0, os.SCHED_FIFO | alone, os.sched_param(1))
+                    undo.callback(os.sched_setscheduler, 0, ordinary, os.sched_param(0))
         yield
 
 

@@ -41,7 +41,8 @@ def test_version_1_still_opens_and_verifies():
 def test_cut_at_any_byte_it_gives_its_readable_part_or_a_message():
     content, whole, lengths = VERSION_1.read_bytes(), qrig.read_recording(VERSION_1), set()
     for size in range(len(content)):
-        Path("cut.mcap").write_bytes(content[:size])
+        with Path("cut.mcap").open("ab") as file:  # far quicker than writing it afresh
+            file.write(content[size - 1 : size] if size else b"")
         try:
             part = qrig.read_recording("cut.mcap")
         except qrig.InputError as error:
@@ -57,10 +58,12 @@ def test_cut_at_any_byte_it_gives_its_readable_part_or_a_message():
 def test_a_flipped_bit_never_gives_wrong_ticks_or_a_traceback():
     content, whole = VERSION_1.read_bytes(), qrig.read_recording(VERSION_1)
     random, refused = np.random.default_rng(0), 0
+    Path("flipped.mcap").touch()
     for place in random.choice(len(content), 1500, replace=False):
         damaged = bytearray(content)
         damaged[place] ^= 1 << random.integers(8)
-        Path("flipped.mcap").write_bytes(damaged)
+        with Path("flipped.mcap").open("r+b") as file:
+            file.write(damaged)
         try:
             part = qrig.read_recording("flipped.mcap")
         except qrig.InputError:
