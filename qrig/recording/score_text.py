@@ -20,6 +20,7 @@ def summary(score: Score) -> dict[str, str]:
     else:
         figures["peak angle"] = _degrees(score.peak_angle)
         figures["settled"] = f"{len(settled)} of {len(pushes)}" if pushes else "-"
+        figures["within"] = _degrees(score.settling_band or 0.0)
         figures["settling"] = f"{fmean(settled):.2f} s" if settled else "-"
     return figures | {
         "effort": f"{fmean(push.effort for push in pushes):.3g}" if pushes else "-",

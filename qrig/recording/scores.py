@@ -3,15 +3,18 @@
 import math
 from bisect import bisect_right
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
+from controller.clock import ticks_in
 from controller.contracts import Ending, Vector
 from controller.tick import Event
 from qrig.recording.arrays import Recording
 
-SETTLED_ANGLE = math.radians(1)
-SETTLED_SECONDS = 0.5  # for which the pole must then have stayed there
+_LEAST_BAND, _MOST_BAND = math.radians(1), math.radians(6)
+_CALM_SECONDS = 3.0  # after anything was done to a run, from when it counts as left alone
+_ROCKING_MARGIN = 1.25
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Recovery:
     peak_angle: float | None
     """In radians."""
     settling_time: float | None
-    """Seconds until the pole is within 1° for good. None if it never is."""
+    """Seconds until the pole stays within the run's `settling_band` for a second, or None."""
     effort: float
     """∫ command² dt until then, in seconds of full command."""
     failed: bool
@@ -50,6 +53,7 @@ class Score:
     goals: int
     steps_to_goal: list[int]
     peak_angle: float | None
+    settling_band: float | None
     rms_command: float
     pushes: list[Recovery]
     interventions: list[Intervention]
@@ -60,6 +64,7 @@ def score(run: Recording) -> Score:
     angle = run.header.sheet.angle
     # A diverged state counts as the worst angle.
     lean = None if angle is None else np.fmin(np.abs(run.pose[:, angle]), math.pi)
+    band = None if lean is None else _band(run, lean)
     squares = np.fmin(np.abs(run.applied), 1.0) ** 2
     goals = np.flatnonzero(run.ending == Ending.GOAL)
     return Score(
@@ -69,8 +74,9 @@ def score(run: Recording) -> Score:
         goals=len(goals),
         steps_to_goal=(goals + 1 - np.searchsorted(run.episode, run.episode[goals])).tolist(),
         peak_angle=None if lean is None else float(lean.max(where=engaged, initial=0.0)),
+        settling_band=band,
         rms_command=math.sqrt(squares.sum(where=engaged) / max(engaged.sum(), 1)),
-        pushes=_recoveries(run, lean, squares),
+        pushes=_recoveries(run, lean, band, squares),
         interventions=_interventions(run),
     )
 
@@ -90,7 +96,9 @@ def _disturbances(run: Recording) -> list[tuple[int, Event]]:
     return found
 
 
-def _recoveries(run: Recording, lean: Vector | None, squares: Vector) -> list[Recovery]:
+def _recoveries(
+    run: Recording, lean: Vector | None, band: float | None, squares: Vector
+) -> list[Recovery]:
     disturbances = _disturbances(run)
     episode_starts = (np.flatnonzero(np.diff(run.episode)) + 1).tolist()
     limits = sorted({*episode_starts, *(row for row, _ in disturbances), len(run)})
@@ -98,7 +106,9 @@ def _recoveries(run: Recording, lean: Vector | None, squares: Vector) -> list[Re
     for start, event in disturbances:
         end = limits[bisect_right(limits, start)]
         failed = bool(run.ending[end - 1] == Ending.FAILURE)
-        settled = None if lean is None or failed else _settled_after(lean[start:end], run.period)
+        settled = None
+        if lean is not None and band and not failed:
+            settled = _settled_after(lean[start:end], band, run.period)
         recoveries.append(
             Recovery(
                 time=float(run.time[start]),
@@ -114,10 +124,24 @@ def _recoveries(run: Recording, lean: Vector | None, squares: Vector) -> list[Re
     return recoveries
 
 
-def _settled_after(lean: Vector, period: float) -> int | None:
-    outside = np.flatnonzero(lean > SETTLED_ANGLE)
-    ticks = int(outside[-1]) + 1 if len(outside) else 0
-    return ticks if (len(lean) - ticks) * period >= SETTLED_SECONDS else None
+def _band(run: Recording, lean: Vector) -> float:
+    """Return 1°, or more for a controller that rocks the pole farther when it is left alone."""
+    second, wait = ticks_in(1.0, run.period), ticks_in(_CALM_SECONDS, run.period)
+    upsets = [0, *(row for row, _ in run.events), *np.flatnonzero(np.diff(run.episode)), len(run)]
+    peaks = [
+        lean[row : row + second].max()
+        for start, end in pairwise(sorted(upsets))
+        for row in range(start + wait, end - second + 1, second)
+    ]
+    rocking = _ROCKING_MARGIN * float(np.median(peaks)) if peaks else 0.0
+    return min(max(rocking, _LEAST_BAND), _MOST_BAND)
+
+
+def _settled_after(lean: Vector, band: float, period: float) -> int | None:
+    """Return the ticks until the first whole second inside the band."""
+    outside = np.flatnonzero(np.concatenate([[True], lean > band, [True]]))
+    stays = np.flatnonzero(np.diff(outside) > ticks_in(1.0, period))
+    return int(outside[stays[0]]) if len(stays) else None
 
 
 def _interventions(run: Recording) -> list[Intervention]:

@@ -135,3 +135,15 @@ def test_the_windows_keys_move_through_a_replay(eventful, monkeypatch):
     assert command("replay", eventful, "--against", "lqr").code == 0
     second_episode = np.searchsorted(qrig.read_recording(eventful).episode, 1)
     assert shown[2:] == [0, 50, 51, 50, 49, second_episode, 0, 599]
+
+
+@pytest.mark.parametrize(("rocking", "band", "settling"), [(0.04, 0.05, 1.0), (0.15, 0.1047, None)])
+def test_a_rocking_pole_settles_into_its_own_band_within_reason(rocking, band, settling):
+    def rock(tick):
+        pushed = 5 <= tick["time"] < 6
+        tick["state"][2] = 0.2 if pushed else rocking * (-1) ** tick["tick"]
+
+    rewrite(record("lqr", "run.mcap", seconds=10, push=["5:0.1"]), "rock.mcap", rock)
+    figures = command("replay", "rock.mcap", "--headless", "--json").figures
+    assert figures["settling_band"] == pytest.approx(band, abs=1e-4)
+    assert figures["pushes"][0]["settling_time"] == settling
