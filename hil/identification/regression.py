@@ -85,13 +85,28 @@ def estimate_drive(windows: Windows, cart: Trace, pole: Trace) -> Dynamics | Non
     delays = np.arange(0, LONGEST_DELAY - _STEP, _STEP / 2)
     commands = _mean_commands(windows, delays)
     fits = [_regress(moving, [command, *others]) for command in commands]
+    if (best := _best_delay(fits)) is None:
+        return None
+    gain, drag, friction, _ = fits[best].values
+    plain = Dynamics(gain=gain, drag=drag, friction=friction, delay=delays[best])
+
+    # A dead band takes gain × dead_band × sign u. Keep that term only if it clearly shows.
+    signs = _mean_commands(windows._replace(command=np.sign(windows.command)), delays)
+    fits = [_regress(moving, [u, *others, -sign]) for u, sign in zip(commands, signs, strict=True)]
+    best = _best_delay(fits)
+    if best is None or not fits[best].sure_of(-1):
+        return plain
+    gain, drag, friction, _, lost = fits[best].values
+    if gain * plain.gain < 0 or not 0 < lost / gain < 0.5:
+        return plain
+    return Dynamics(gain, drag, friction, dead_band=lost / gain, delay=delays[best])
+
+
+def _best_delay(fits: list[Regression]) -> int | None:
     # A delay that is far too long can explain a step backward, with a drag that pushes.
     misfits = [fit.unexplained if fit.values[1] > _LEAST_DRAG else math.inf for fit in fits]
     best = int(np.argmin(misfits))
-    if math.isinf(misfits[best]) or not fits[best].sure_of(0):
-        return None
-    gain, drag, friction, _ = fits[best].values
-    return Dynamics(gain=gain, drag=drag, friction=friction, delay=delays[best])
+    return best if math.isfinite(misfits[best]) and fits[best].sure_of(0) else None
 
 
 def _mean_commands(windows: Windows, delays: Vector) -> Vector:
