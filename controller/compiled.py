@@ -68,9 +68,7 @@ def _machine_code(function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
     name = f"{function.__name__}-{_digest(repr(types).encode())}"
     folder = _cache_root() / name
     if not any(folder.glob("*/*.nbc")):
-        _log.info("Compiling for this computer. It takes a few seconds, the first time only.")
-        # Our loops are short, so unrolling those of unknown length only makes compiling slower.
-        llvmlite.binding.set_option("qrig", "-unroll-runtime=false")
+        _begin_compiling()
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     if os.access(folder, os.W_OK):
@@ -78,6 +76,13 @@ def _machine_code(function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
         dispatcher.enable_caching()
         numba.config.CACHE_DIR = users_folder
     return dispatcher.compile(types)
+
+
+@cache
+def _begin_compiling() -> None:
+    _log.info("Compiling for this computer. It takes some seconds, the first time only.")
+    # Our loops are short, so unrolling those of unknown length only makes compiling slower.
+    llvmlite.binding.set_option("qrig", "-unroll-runtime=false")
 
 
 @cache

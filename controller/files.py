@@ -28,6 +28,13 @@ def check_output(path: PathLike, force: bool) -> Path:
     return target
 
 
+def check_plot(path: PathLike, force: bool) -> Path:
+    """As `check_output`, for a figure."""
+    if Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"{path}: a plot's name must end in .png, .svg or .pdf.")
+    return check_output(path, force)
+
+
 @contextmanager
 def atomic_output(path: PathLike, force: bool) -> Iterator[Path]:
     """Yield a draft path with the same suffix, which becomes `path` if the block succeeds."""

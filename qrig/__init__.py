@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from controller.errors import InputError as InputError
     from controller.errors import JobError as JobError
     from controller.policy import Policy as Policy
+    from qrig.evaluation import evaluate as evaluate
     from qrig.identification import identify as identify
     from qrig.policies import load_policy as load_policy
     from qrig.recording.arrays import read_recording as read_recording
@@ -23,6 +24,7 @@ _HOMES = {
     "JobError": "controller.errors",
     "Policy": "controller.policy",
     "identify": "qrig.identification",
+    "evaluate": "qrig.evaluation",
     "load_policy": "qrig.policies",
     "read_recording": "qrig.recording.arrays",
     "run": "qrig.running",

@@ -5,11 +5,12 @@ from dataclasses import asdict, dataclass
 
 from controller.contracts import Controller
 from controller.errors import InputError
+from controller.files import PathLike, atomic_output, check_plot
 from controller.lqr import Lqr
 from qrig.config import Overrides, PlantSource, Scene
 from qrig.controllers import Choice, ControllerSource, choose, lqr_for
 from qrig.scoring import Score, score
-from sim.tasks import Balance
+from sim.tasks import Balance, SwingUp
 from sim.trials import Trial
 
 _CALM_RUNS = 20
@@ -38,19 +39,28 @@ def evaluate(
     plant: PlantSource | None = None,
     seed: int = 0,
     overrides: Overrides = (),
+    plot: PathLike | None = None,
+    force: bool = False,
 ) -> Evaluation:
-    """Run the config's `evaluation` trial. Its starts are never those of training."""
-    return evaluate_choice(choose(controller, plant, overrides), seed)
+    """Run the config's `evaluation` trial. Its starts are never those of training.
+
+    `plot` also maps where the controller stops working as the delay and the parameters drift.
+    """
+    if plot:
+        check_plot(plot, force)
+    name, chosen, scene, _ = choice = choose(controller, plant, overrides)
+    baseline = _baseline_for(choice)
+    lqr = _evaluate("lqr", baseline, scene, seed, None) if baseline else None
+    result = _evaluate(name, chosen, scene, seed, lqr)
+    if plot:
+        from qrig.robustness import plot_maps
+
+        with atomic_output(plot, force) as draft:
+            plot_maps({name: chosen} | ({"lqr": baseline} if baseline else {}), scene, seed, draft)
+    return result
 
 
-def evaluate_choice(choice: Choice, seed: int) -> Evaluation:
-    """Evaluate a resolved controller, and its baseline."""
-    baseline = baseline_for(choice)
-    lqr = _evaluate("lqr", baseline, choice.scene, seed, None) if baseline else None
-    return _evaluate(choice.name, choice.controller, choice.scene, seed, lqr)
-
-
-def baseline_for(choice: Choice) -> Lqr | None:
+def _baseline_for(choice: Choice) -> Lqr | None:
     """Return the LQR to show beside a controller, if the task is one that LQR can do."""
     if isinstance(choice.scene.task, Balance) and not isinstance(choice.controller, Lqr):
         with suppress(InputError):
@@ -63,6 +73,8 @@ def _evaluate(
 ) -> Evaluation:
     trial, balances = scene.evaluation, isinstance(scene.task, Balance)
     figures = asdict(score(controller, scene, trial, seed, "evaluation"))
+    if not isinstance(scene.task, SwingUp):
+        figures["arrival_seconds"] = None
     figures["rest_offset"] = _rest_offset(controller, scene, seed) if balances else None
     hardships = trial.applied_to(scene.plant).imperfections
     conditions = hardships.model_dump(include={"spread", "push", "push_interval"})

@@ -1,5 +1,6 @@
 """From a trial's runs to its figures."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,9 +28,16 @@ class Score:
     """Mean distance from position 0 in the second half of the runs that lasted."""
 
 
-def score(controller: Controller, scene: Scene, trial: Trial, seed: int, purpose: str) -> Score:
+def score(
+    controller: Controller,
+    scene: Scene,
+    trial: Trial,
+    seed: int,
+    purpose: str,
+    drift: Mapping[str, float] | None = None,
+) -> Score:
     """Run a trial. Each `purpose` has starts of its own."""
-    runs = run_trial(controller, scene.plant, scene.task, trial, seed, purpose)
+    runs = run_trial(controller, scene.plant, scene.task, trial, seed, purpose, drift)
     arrivals = runs["arrival"] * scene.plant.period
     succeeded = scene.task.succeeded(runs["ending"], arrivals, runs["arrival"] < runs["steps"])
     lasted, steps = runs[runs["steps"] == trial.steps], runs["steps"].sum()

@@ -55,6 +55,15 @@ class CartPole(PlantConfig):
         "angular_velocity": "rad/s",
     }
     push_targets: ClassVar = {"pole": ANGULAR_VELOCITY, "cart": VELOCITY}
+    parameters: ClassVar = (
+        "cart_mass",
+        "pole_mass",
+        "pole_length",
+        "force",
+        "drag",
+        "friction",
+        "damping",
+    )
     default_task: ClassVar = "balance"
     default_evaluation: ClassVar = {"relative_push": 0.2}
 
@@ -185,6 +194,11 @@ class CartPole(PlantConfig):
         if self.actuator.kind == "motor":
             return LinearModel(step[:4, :4], step[:4, 4], (10.0, 0.0, 10.0, 0.0), 1.0)
         return LinearModel(step[:4, :4], step[:4, 4], (1.0,) * 4, physics.force**2)
+
+    def drifting(self) -> list[str]:
+        physics = self.physics()
+        losses = [name for name in ("drag", "friction") if getattr(physics, name)]
+        return ["pole_length", "cart_mass", "force", *losses]
 
     def essentials(self) -> dict[str, Any]:
         return super().essentials() | {"actuator.kind": self.actuator.kind}

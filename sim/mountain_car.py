@@ -28,6 +28,7 @@ class MountainCar(PlantConfig):
 
     state_units: ClassVar = {"position": "", "velocity": "/step"}
     push_targets: ClassVar = {"car": VELOCITY}
+    parameters: ClassVar = ("power", "gravity")
     default_task: ClassVar = "goal"
     default_evaluation: ClassVar = {"runs": 1000, "steps": 200}
 

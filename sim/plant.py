@@ -44,6 +44,8 @@ class PlantConfig(Settings):
     """Each state variable's name and unit, in (position, rate) pairs."""
     push_targets: ClassVar[dict[str, int]]
     """What can be pushed, and the rate that it steps. The first is the default."""
+    parameters: ClassVar[tuple[str, ...]]
+    """The physical parameters that can vary, in the order of the `factors` of `advance`."""
     default_task: ClassVar[str]
     default_evaluation: ClassVar[dict[str, Any]] = {}
     """The `evaluation` table for a controller that brings none."""
@@ -77,6 +79,10 @@ class PlantConfig(Settings):
             f"A {self.kind} has no rest to hold, so LQR and the delay predictor do not apply. "
             "Use a cart-pole, or another controller."
         )
+
+    def drifting(self) -> list[str]:
+        """Return the `parameters` whose drift is worth mapping."""
+        return list(self.parameters)
 
     def essentials(self) -> dict[str, Any]:
         """Return, by key, what must not differ from the plant that a policy was trained for."""

@@ -56,8 +56,8 @@ class TaskConfig(Settings):
 
 
 @generic
-def judge(rules: Any, state: Vector, command: float, change: float) -> Verdict:
-    """Judge the state that `command` led to. `change` is its difference from the last one."""
+def judge(rules: Any, state: Vector, command: float) -> Verdict:
+    """Judge the state that `command` led to."""
     raise NotImplementedError
 
 
@@ -113,7 +113,7 @@ class BalanceRules(NamedTuple):
 
 
 @judge.register
-def _judge_balance(rules: BalanceRules, state: Vector, command: float, change: float) -> Verdict:
+def _judge_balance(rules: BalanceRules, state: Vector, command: float) -> Verdict:
     position, angle = state[POSITION], state[ANGLE]
     reward = (
         rules.step_reward
@@ -164,7 +164,7 @@ class SwingUpRules(NamedTuple):
 
 
 @judge.register
-def _judge_swing_up(rules: SwingUpRules, state: Vector, command: float, change: float) -> Verdict:
+def _judge_swing_up(rules: SwingUpRules, state: Vector, command: float) -> Verdict:
     off_centre = state[POSITION] / rules.position_limit
     if not abs(off_centre) < 1.0:
         return Verdict(0.0, Ending.FAILURE.value, False)
@@ -217,7 +217,7 @@ class GoalRules(NamedTuple):
 
 
 @judge.register
-def _judge_goal(rules: GoalRules, state: Vector, command: float, change: float) -> Verdict:
+def _judge_goal(rules: GoalRules, state: Vector, command: float) -> Verdict:
     reward = rules.step_reward - rules.effort_cost * command * command
     if state[mountain_car.POSITION] >= rules.goal and state[mountain_car.VELOCITY] >= 0.0:
         return Verdict(reward + rules.goal_reward, Ending.GOAL.value, True)

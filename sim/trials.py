@@ -1,5 +1,6 @@
 """Many runs of a frozen controller, as fast as they go, and what each came to."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 import numpy as np
@@ -69,10 +70,13 @@ def run_trial(
     trial: Trial,
     seed: int,
     purpose: str,
+    drift: Mapping[str, float] | None = None,
 ) -> NDArray[np.void]:
     """Return a `RUN` for each start. Every controller meets the same starts, plants and pushes."""
     hardened = trial.applied_to(plant)
-    world = build_world(hardened, task, seed, purpose, copies=trial.runs, max_ticks=trial.steps)
+    world = build_world(
+        hardened, task, seed, purpose, copies=trial.runs, max_ticks=trial.steps, drift=drift
+    )
     runs, observation = np.zeros(trial.runs, RUN), np.zeros(len(plant.state_units))
     if isinstance(controller, CompiledController):
         loop = compile_for(_run_compiled, controller.kernel, world, runs, observation)

@@ -1,6 +1,7 @@
 """Physics, task and imperfections put together, as copies of a plant that kernels can step."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +51,8 @@ class Drive(NamedTuple):
 class Episodes(NamedTuple):
     starts: Vector
     """Indexed by box, then low or high, then state variable."""
+    drift: tuple[float, ...]
+    """What multiplies each parameter before `spread` varies it."""
     spread: float
     push: float
     push_ticks: int
@@ -76,11 +79,14 @@ def build_world(
     *,
     copies: int = 1,
     max_ticks: int = 0,
+    drift: Mapping[str, float] | None = None,
 ) -> World:
     """Build copies that have yet to `restart`. Episodes time out at `max_ticks`, unless it is 0.
 
     Each `purpose` has random numbers of its own, and "training" gets the task's practice starts.
+    `drift` scales physical parameters by name, while the task stays that of the plant as given.
     """
+    factors = [(drift or {}).get(name, 1.0) for name in plant.parameters]
     flaws, interface = plant.imperfections, plant.interface()
     records = np.zeros(copies, COPY)
     seeds = stream_seeds(seed, purpose, 2 * copies).reshape(copies, 2, 1)
@@ -97,6 +103,7 @@ def build_world(
         Drive(flaws.delay, flaws.dead_band, flaws.command_levels),
         Episodes(
             np.array(task.starts(plant, practice=purpose == "training"), dtype=float),
+            (*factors, *[1.0] * (MAX_FACTORS - len(factors))),
             flaws.spread,
             flaws.push,
             max(1, round(flaws.push_interval / plant.period)),
@@ -116,7 +123,8 @@ def _restart(world: World, copy: int) -> None:
         value = low + (high - low) * uniform(plant.random)
         plant.state[variable] = wrap_angle(value) if variable == world.sensors.angle else value
     for parameter in range(MAX_FACTORS):
-        plant.factors[parameter] = 1.0 + world.episodes.spread * (2.0 * uniform(plant.random) - 1.0)
+        variation = world.episodes.spread * (2.0 * uniform(plant.random) - 1.0)
+        plant.factors[parameter] = world.episodes.drift[parameter] * (1.0 + variation)
     for slot in range(MAX_DELAY + 1):
         plant.commands[slot] = 0.0
     plant.age, plant.push = 0, 0.0
@@ -157,11 +165,10 @@ def past_dead_band(command: float, dead_band: float) -> float:
 def _actuate(world: World, copy: int, command: float) -> tuple[float, float, int]:
     plant, episodes = world.copies[copy], world.episodes
     applied, ring = _taken(world.drive, command), MAX_DELAY + 1
-    change = applied - plant.commands[(plant.age - 1) % ring]
     plant.commands[plant.age % ring] = applied
     due = plant.commands[(plant.age - world.drive.delay) % ring]
     advance(world.physics, plant.factors, plant.state, past_dead_band(due, world.drive.dead_band))
-    reward, ending, plant.on_target = judge(world.rules, plant.state, applied, change)
+    reward, ending, plant.on_target = judge(world.rules, plant.state, applied)
     plant.age += 1
     plant.push = 0.0
     if ending == Ending.NONE.value:

@@ -1,5 +1,6 @@
 """The `qrig` command. Each command imports its workflow when it runs, to keep `--help` quick."""
 
+import logging
 import os
 import sys
 from typing import NoReturn
@@ -21,6 +22,9 @@ def main() -> None:
     from controller.errors import InputError, JobError
     from qrig.cli.app import app
 
+    notices = logging.getLogger("qrig")
+    notices.setLevel(logging.INFO)
+    notices.addHandler(logging.StreamHandler())
     try:
         app(prog_name="qrig")
     except InputError as error:

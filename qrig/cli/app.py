@@ -2,7 +2,7 @@
 
 import typer
 
-from qrig.cli import identify, replay, run
+from qrig.cli import identify, learning, replay, run
 
 app = typer.Typer(
     help="Train a Q controller, push it around in a live simulation, and put it on a real rig.",
@@ -19,6 +19,10 @@ def root() -> None:
 
 
 app.command()(run.demo)
+app.command()(learning.configs)
+app.command()(learning.train)
+app.command("eval")(learning.evaluate)
 app.command()(run.run)
 app.command()(replay.replay)
 app.command()(identify.identify)
+app.command()(learning.export)
