@@ -94,6 +94,8 @@ def read_arrays(file: RecordingFile) -> Recording:
         return tabulate(file.header, file.complete, chain.from_iterable(file.batches()), file.ticks)
     except InputError:
         raise
+    except MemoryError as error:
+        raise InputError(f"{file.path}: {file.ticks:,} ticks do not fit in memory.") from error
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{file.path}: is damaged: its ticks differ in their fields.") from error
 

@@ -12,7 +12,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 import zstandard
 from mcap import records
@@ -20,7 +20,7 @@ from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
 from mcap.opcode import Opcode
 from mcap.writer import MCAP0_MAGIC
-from pydantic import TypeAdapter, ValidationError
+from pydantic import FailFast, TypeAdapter, ValidationError
 
 from controller.errors import InputError
 from controller.files import PathLike
@@ -33,11 +33,11 @@ MAX_HEADER_BYTES = 4 << 20
 MAX_POLICY_BYTES = 256 << 20
 MAX_TICK_BYTES = 64 << 10
 
-_TICKS = TypeAdapter(list[Tick])
+_TICKS = TypeAdapter(Annotated[list[Tick], FailFast()])
 # Opcode, length and first field: a chunk's starting time, or the statistics' count of messages.
 _PEEK = struct.Struct("<BQQ")
 _UNREADABLE = (ValueError, OverflowError, struct.error, McapError, zstandard.ZstdError)
-_CACHED_CHUNKS = 64
+_CACHED_CHUNKS = 24  # what the plots show, at 1 kHz
 
 
 class DamagedError(InputError):
