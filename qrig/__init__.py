@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from controller.errors import InputError as InputError
     from controller.errors import JobError as JobError
     from controller.policy import Policy as Policy
+    from qrig.deployment import deploy as deploy
     from qrig.evaluation import evaluate as evaluate
     from qrig.identification import identify as identify
     from qrig.policies import load_policy as load_policy
@@ -23,6 +24,7 @@ _HOMES = {
     "InputError": "controller.errors",
     "JobError": "controller.errors",
     "Policy": "controller.policy",
+    "deploy": "qrig.deployment",
     "identify": "qrig.identification",
     "evaluate": "qrig.evaluation",
     "load_policy": "qrig.policies",

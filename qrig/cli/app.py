@@ -2,7 +2,7 @@
 
 import typer
 
-from qrig.cli import identify, learning, replay, run
+from qrig.cli import identify, learning, replay, rig, run
 
 app = typer.Typer(
     help="Train a Q controller, push it around in a live simulation, and put it on a real rig.",
@@ -24,5 +24,7 @@ app.command()(learning.train)
 app.command("eval")(learning.evaluate)
 app.command()(run.run)
 app.command()(replay.replay)
+app.add_typer(rig.app, name="rig")
 app.command()(identify.identify)
 app.command()(learning.export)
+app.command()(rig.deploy)

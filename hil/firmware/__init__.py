@@ -1,0 +1,27 @@
+"""The sketch for an Arduino Uno or Nano, and the portable C core inside it."""
+
+from pathlib import Path
+
+from controller.errors import InputError
+from controller.files import atomic_output, check_output
+
+SKETCH = Path(__file__).parent / "qrig_uno"
+
+
+def write_sketch(folder: Path, force: bool) -> Path:
+    """Copy the sketch into `folder`. Return its .ino file, which the IDE wants named alike."""
+    main = folder / f"{folder.resolve().name}.ino"
+    copies = {
+        source: main if source.suffix == ".ino" else folder / source.name
+        for source in sorted(SKETCH.iterdir())
+    }
+    try:
+        folder.mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be made ({error.strerror}). Choose another.") from error
+    for copy in copies.values():
+        check_output(copy, force)
+    for source, copy in copies.items():
+        with atomic_output(copy, force) as draft:
+            draft.write_bytes(source.read_bytes())
+    return main

@@ -1,0 +1,1 @@
+"""A simulated cart-pole behind the real protocol."""

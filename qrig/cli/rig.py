@@ -1,0 +1,235 @@
+"""`qrig rig ...` and `qrig deploy`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from controller.errors import JobError
+from hil.protocol import BAUD
+from qrig.cli.run import HeadlessOption, SecondsOption
+from qrig.cli.shared import (
+    ControllerArgument,
+    ForceOption,
+    JsonOption,
+    SeedOption,
+    SetOption,
+    report,
+    say,
+)
+
+if TYPE_CHECKING:
+    from qrig.rig_session import RigReport
+
+app = typer.Typer(
+    help="Set up, check and measure a physical cart-pole, or serve a virtual one.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+PortOption = Annotated[
+    str,
+    typer.Option("--port", metavar="PORT", help="A serial port, socket://HOST:PORT, or virtual."),
+]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before the motor moves.")]
+BaudOption = Annotated[
+    int, typer.Option(min=1200, max=12_000_000, help="The firmware's baud rate.")
+]
+RigPlantOption = Annotated[
+    str | None, typer.Option("--plant", help="The virtual rig's plant. The default is rig.")
+]
+RecordOption = Annotated[
+    Path | None,
+    typer.Option("--record", "-o", metavar="FILE", help="The recording. Unset: a fresh name."),
+]
+ScaleOption = Annotated[float | None, typer.Option(help="If the board does not report it.")]
+
+
+@app.command()
+def ports(as_json: JsonOption = False) -> None:
+    """List the serial ports. None is opened."""
+    from hil.serial_port import available_ports
+
+    found = available_ports()
+    text = "\n".join(f"{port.device:<24} {port.description}" for port in found)
+    empty = "No serial ports. Plug the board in, or try --port virtual."
+    report({"ports": [port._asdict() for port in found]}, text or empty, as_json)
+
+
+@app.command()
+def firmware(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FOLDER", help="The sketch's folder.")
+    ] = Path("qrig_uno"),
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Write out the firmware, ready for the Arduino IDE."""
+    from hil.firmware import write_sketch
+
+    sketch = write_sketch(output, force)
+    text = f"Open {sketch} in the Arduino IDE, describe your rig in settings.h, and upload it."
+    report({"sketch": str(sketch)}, text, as_json)
+
+
+@app.command()
+def check(
+    port: PortOption,
+    period: Annotated[float, typer.Option(metavar="S", help="The period to time it at.")] = 0.02,
+    yes: YesOption = False,
+    baud: BaudOption = BAUD,
+    as_json: JsonOption = False,
+) -> None:
+    """Time the link, and test a board's firmware, with motor power off."""
+    from qrig.rig_setup import check_rig
+
+    figures = check_rig(port, period=period, yes=yes, baud=baud)
+    lines = [
+        f"FAIL  {one['check']}: {one['problem']}" if one["problem"] else f"ok    {one['check']}"
+        for one in figures["checks"]
+    ]
+    times = [f"{name} {time / 1000:.2f} ms" for name, time in figures["round_trip_us"].items()]
+    lines.append(f"Round trip: {', '.join(times) or 'none'}. Loss: {figures['loss']:.1%}.")
+    report(figures, "\n".join(lines), as_json)
+    if not figures["passed"]:
+        raise JobError(f"{port}: the board failed the check. Leave the motor's power off.")
+
+
+@app.command()
+def calibrate(
+    port: PortOption,
+    counts_per_metre: ScaleOption = None,
+    counts_per_turn: ScaleOption = None,
+    plant: RigPlantOption = None,
+    yes: YesOption = False,
+    baud: BaudOption = BAUD,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure the track, the signs and the stopping distance, and store them."""
+    from qrig.rig_setup import calibrate_rig
+
+    scales = {"counts_per_metre": counts_per_metre, "counts_per_turn": counts_per_turn}
+    rig, path = calibrate_rig(port, plant, scales=scales, yes=yes, baud=baud)
+    backwards = ", ".join(name for name, sign in rig.signs if sign < 0)
+    text = (
+        f"The track is {rig.track_length:.3f} m. From {rig.top_speed:.2f} m/s the cart stops in "
+        f"{rig.stopping_distance * 1000:.0f} mm, and {rig.breakaway:.0%} duty moves it.\n"
+        f"Reversed, and allowed for: {backwards or 'nothing'}.\n"
+        + (f"Stored in {path}" if path else "The virtual rig's calibration is not stored.")
+    )
+    report(rig.model_dump() | {"file": str(path) if path else None}, text, as_json)
+
+
+@app.command()
+def excite(
+    port: PortOption,
+    record: RecordOption = None,
+    period: Annotated[
+        float | None, typer.Option(metavar="S", help="The period to run at. The default is 0.02.")
+    ] = None,
+    plant: RigPlantOption = None,
+    yes: YesOption = False,
+    baud: BaudOption = BAUD,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Record a 45 s experiment, for `qrig identify`."""
+    from qrig.deployment import excite
+
+    outcome = excite(port, plant, period=period, yes=yes, record=record, force=force, baud=baud)
+    _conclude(outcome, as_json, "The cart left the middle of the track. Calibrate the rig again.")
+    if outcome.ended_by != "time":
+        raise JobError("The experiment was cut short. Run it again.")
+    say(f"Next: qrig identify {outcome.recordings[0]} -o my-rig.toml")
+
+
+@app.command()
+def serve(
+    plant: RigPlantOption = None,
+    link: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Make a pseudo-terminal here (Linux).")
+    ] = None,
+    port: Annotated[
+        str | None,
+        typer.Option("--port", help="A serial port, or socket://127.0.0.1:N. Unset: a free N."),
+    ] = None,
+    end_switches: Annotated[bool, typer.Option(help="Whether it has end switches.")] = True,
+    scales: Annotated[bool, typer.Option(help="Whether its hello gives its scales.")] = True,
+    reverse: Annotated[
+        list[str] | None, typer.Option(metavar="motor|cart|pole", help="Wire this backwards.")
+    ] = None,
+    cable_delay: Annotated[float, typer.Option(metavar="S", help="Delay, each way.")] = 0.0,
+    damage: Annotated[
+        float, typer.Option(metavar="SHARE", help="Of frames, with a lost, flipped or stray byte.")
+    ] = 0.0,
+    reboot_after: Annotated[
+        float | None, typer.Option(metavar="S", help="Reboot once armed for this long.")
+    ] = None,
+    lockstep: Annotated[
+        bool, typer.Option("--lockstep", help="Tick when the host answers, not in real time.")
+    ] = False,
+    seconds: SecondsOption = None,
+    seed: SeedOption = 0,
+    baud: BaudOption = BAUD,
+    force: ForceOption = False,
+) -> None:
+    """Run a virtual rig behind the real protocol, until Ctrl-C."""
+    from controller.settings import parse
+    from hil.virtual.rig import Quirks, VirtualRig
+    from qrig import rig_serving
+    from qrig.rig_access import cart_pole
+    from qrig.session import check_seconds
+
+    check_seconds(seconds)
+    wiring = {"end_switches": end_switches, "scales": scales, "reverse": reverse or []}
+    mishaps = {"cable_delay": cable_delay, "damage": damage, "reboot_after": reboot_after}
+    rig = VirtualRig(cart_pole(plant), parse(Quirks, wiring | mishaps, "rig serve"), seed)
+    outlet = rig_serving.open_outlet(link, port, baud, force)
+    rig_serving.serve(rig, outlet, lockstep=lockstep, seconds=seconds)
+
+
+def deploy(
+    controller: ControllerArgument,
+    port: PortOption,
+    plant: Annotated[
+        str | None,
+        typer.Option("--plant", help="The rig's plant, for lqr or for --port virtual. Unset: rig."),
+    ] = None,
+    yes: YesOption = False,
+    seconds: SecondsOption = None,
+    headless: HeadlessOption = False,
+    record: RecordOption = None,
+    attempts: Annotated[
+        int | None, typer.Option(help="How often to try. Unset: 1, or 5 for a swing-up.")
+    ] = None,
+    fast: Annotated[bool, typer.Option("--fast", help="Run --port virtual flat out.")] = False,
+    baud: BaudOption = BAUD,
+    overrides: SetOption = None,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a controller on a rig, and record it."""
+    from qrig.deployment import run_on_rig
+
+    outcome = run_on_rig(
+        controller,
+        port,
+        plant,
+        yes=yes,
+        seconds=seconds,
+        headless=headless,
+        record=record,
+        force=force,
+        attempts=attempts,
+        fast=fast,
+        baud=baud,
+        overrides=overrides or (),
+    )
+    _conclude(outcome, as_json, "The pole is down or the cart is off its track; the motor is off.")
+
+
+def _conclude(outcome: "RigReport", as_json: bool, if_it_gave_up: str) -> None:
+    report(outcome.figures(), outcome.text(), as_json)
+    outcome.raise_problem()
+    if outcome.gave_up:
+        raise JobError(if_it_gave_up)
