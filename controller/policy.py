@@ -63,6 +63,15 @@ class Policy(CompiledController):
         """How many hidden units the network has."""
         return int(np.prod(self.arrays["weights"].shape[:-1]))
 
+    def with_temperature(self, temperature: float) -> "Policy":
+        """Return the same weights under a softer or a sharper fusion of the actions."""
+        if temperature == self.agent.action.temperature:
+            return self
+        action = self.agent.action.model_copy(update={"temperature": temperature})
+        agent = self.agent.model_copy(update={"action": action})
+        config = self.manifest.config | {"agent": agent.model_dump()}
+        return Policy(self.manifest.model_copy(update={"config": config}), agent, self.arrays)
+
     def to_bytes(self) -> bytes:
         """Return what `save` would write."""
         return pack(self.manifest, self.arrays)

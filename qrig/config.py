@@ -12,7 +12,7 @@ from controller.agent import AgentConfig
 from controller.errors import InputError
 from controller.files import PathLike
 from controller.lqr import LqrWeights
-from controller.settings import Fraction, Settings, parse, unknown
+from controller.settings import Fraction, NonNegative, Positive, Settings, parse, unknown
 from qrig import registry
 from qrig.config_files import locate, read_toml
 from sim.plant import PlantConfig
@@ -44,6 +44,12 @@ class Training(Conditions):
     """Copies of the plant that are stepped in turn."""
     checks: Annotated[int, Field(ge=1, le=100_000)] = 10
     """How many times the frozen weights are validated. The best are kept."""
+    temperature_factors: list[Positive] = Field(default=[1.0], min_length=1, max_length=16)
+    """Each check tries the fusion's temperature times each of these."""
+    chatter_cost: NonNegative = 0.0
+    """In choosing the best check: a step's cost of the squared change of command."""
+    tuned_period: Positive | None = None
+    """The period, in s, that counts of ticks were chosen for. They are rescaled for another."""
     stop_when_perfect: bool = False
     """End at the first check in which every run succeeds."""
     pass_mark: Fraction = 0.8

@@ -12,6 +12,7 @@ from controller.policy import Policy
 from controller.policy_file import Manifest, sound
 from controller.trainer import UNLIMITED, Driver, Trainer
 from qrig.config import Config, Overrides, PlantSource, load_config
+from qrig.retiming import retimed
 from qrig.scoring import Score, score
 from sim.trials import Trial
 from sim.world import build_world
@@ -28,9 +29,12 @@ class Check:
     """How much of training is done."""
     steps: int
     score: float
-    """Mean return."""
+    """Mean return, less the cost of chatter."""
     success: float
     policy: Policy
+
+    def merit(self) -> tuple[float, float]:
+        return self.success, self.score
 
 
 class TrainingInterrupted(KeyboardInterrupt):
@@ -47,6 +51,7 @@ class Session:
     def __init__(self, config: Config, seed: int) -> None:
         if not isinstance(seed, int) or seed < 0:
             raise InputError(f"seed: should be a whole number from 0, but is {seed!r}.")
+        config = retimed(config)
         self.config, self.seed = config, seed
         plant, training = config.plant, config.training
         self.trainer = Trainer(
@@ -117,7 +122,7 @@ def train(
 
 def run_session(session: Session, on_check: Callable[[Check], None] | None = None) -> Policy:
     """Train to the end, and return the policy that validated best."""
-    training, validation = session.config.training, session.config.validation
+    training = session.config.training
     session.score(session.policy(), Trial(runs=1, steps=1), "validation")  # compiles, off the clock
     practising, validating = _Stopwatch(), _Stopwatch()
     best: Check | None = None
@@ -128,13 +133,8 @@ def run_session(session: Session, on_check: Callable[[Check], None] | None = Non
             with practising:
                 session.advance(math.ceil(share * training.steps), episodes)
             with validating:
-                policy = session.policy()
-                result = session.score(policy, validation, "validation")
-            check = Check(
-                share, session.trainer.steps, result.mean_return, result.success_rate, policy
-            )
-            if best is None or (check.success, check.score) >= (best.success, best.score):
-                best = check
+                check = _validate(session, share)
+            best = max(check, best or check, key=Check.merit)
             if on_check:
                 on_check(check)
             if training.stop_when_perfect and check.success == 1:
@@ -151,6 +151,18 @@ def run_session(session: Session, on_check: Callable[[Check], None] | None = Non
             "or more training.steps, and check that `qrig eval lqr` can hold this plant."
         )
     return policy
+
+
+def _validate(session: Session, fraction: float) -> Check:
+    """Try the frozen weights at each temperature, and return the best."""
+    config, frozen, checks = session.config, session.policy(), []
+    for factor in config.training.temperature_factors:
+        policy = frozen.with_temperature(factor * config.agent.action.temperature)
+        result = session.score(policy, config.validation, "validation")
+        roughness = config.training.chatter_cost * result.mean_steps * result.chatter**2
+        figures = result.mean_return - roughness, result.success_rate
+        checks.append(Check(fraction, session.trainer.steps, *figures, policy))
+    return max(checks, key=Check.merit)
 
 
 class _Stopwatch:

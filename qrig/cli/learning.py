@@ -87,7 +87,7 @@ def train(
         policy.save(output, force)
     cost, result = policy.manifest.training, policy.manifest.evaluation
     text = (
-        f"Saved {output}: {cost['units']} units, trained in {cost['train_seconds']:.2f} CPU-seconds."
+        f"Saved {output}: {cost['units']} units, in {cost['train_seconds']:.2f} CPU-seconds."
         f" {result['success_rate']:.0%} of {result['runs']} fresh runs succeed."
     )
     report({**cost, "policy": str(output), "evaluation": result}, text, as_json)
