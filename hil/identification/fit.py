@@ -20,7 +20,7 @@ from hil.identification.windows import CART, POLE, WINDOW, Windows, cut_windows
 HORIZON = WINDOW / 2  # s predicted, after as long again has been watched
 SENSORS = ("position", "angle")
 _LEFT_OUT = 4  # one window in this many
-_WORST_FIT = 0.3  # of the motion in a typical window
+_CLOSE_FIT, _WORST_FIT = 0.02, 0.3  # of the motion in a typical window
 _SCALE_TOLERANCE = 0.15
 
 
@@ -66,8 +66,7 @@ def fit_logs(logs: Sequence[Log], held_out: Sequence[Log]) -> Fit:
     sources = ", ".join(log.source for log in logs)
 
     free = _candidates(windows)
-    guess = _first_guess(windows)
-    rough = solve(guess, fit_starts(guess, windows), windows, free)
+    rough = _search(windows, free)
     _check_plausible(rough, windows, sources)
 
     # Dead band and dry friction differ only when the cart slows. If unsure, keep the friction.
@@ -100,6 +99,20 @@ def _candidates(windows: Windows) -> list[str]:
     names += ["gain", "dead_band", "delay"] if windows.command[cart].any() else []
     names += ["pole_frequency", "damping", "angle_offset"] if pole.any() else []
     return names + (["coupling", "gravity"] if (cart & pole).any() else [])
+
+
+def _search(windows: Windows, free: Sequence[str]) -> Solution:
+    """Too wide a dead band hides small commands from the fit, so if it fails, start from none."""
+
+    def misfit(solution: Solution) -> float:
+        return max(_misfits(_misses(solution, windows), windows).values(), default=0.0)
+
+    guess = _first_guess(windows)
+    first = solve(guess, fit_starts(guess, windows), windows, free)
+    if misfit(first) < _CLOSE_FIT or not guess.dead_band:
+        return first
+    guess = guess._replace(dead_band=0, friction=guess.friction + guess.gain * guess.dead_band)
+    return min(first, solve(guess, fit_starts(guess, windows), windows, free), key=misfit)
 
 
 def _first_guess(windows: Windows) -> Dynamics:
