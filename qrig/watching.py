@@ -32,7 +32,7 @@ class _Lesson(LiveSession):
         self.loop.helm = Helm("learner", progress.policy)
         self.status = (
             f"Training {progress.fraction:.0%}  ·  {progress.steps:,} steps  ·  "
-            f"{progress.policy.units} units  ·  succeeds in {progress.success:.0%} of checks"
+            f"{progress.policy.units} units  ·  succeeds in {progress.success:.0%} of runs"
         )
         self.loop.clock.resume()
         self.play(SHOW_SECONDS * gained)

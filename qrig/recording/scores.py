@@ -12,7 +12,7 @@ from controller.contracts import Ending, Vector
 from controller.tick import Event
 from qrig.recording.arrays import Recording
 
-_LEAST_BAND, _MOST_BAND = math.radians(1), math.radians(6)
+_LEAST_BAND, _MOST_BAND = math.radians(1), math.radians(3)
 _CALM_SECONDS = 3.0  # after anything was done to a run, from when it counts as left alone
 _ROCKING_MARGIN = 1.25
 

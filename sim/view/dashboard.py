@@ -76,7 +76,7 @@ def _draw_heading(painter: Painter, area: FRect, board: Board) -> None:
     figures = [f"{tick.time:.1f} s", f"episode {tick.episode + 1}"] if tick else []
     figures.append(f"{board.rate:,.1f} Hz")
     if board.setup.mode != "replay":
-        figures += [f"{status.overruns} overruns", f"{status.failures} failures"]
+        figures += [f"overruns {status.overruns}", f"failures {status.failures}"]
     painter.text("   ·   ".join(figures), (area.right - 2, y), MUTED, 12, "midright")
 
 

@@ -93,7 +93,7 @@ class CartPoleFigure(Figure):
         rail = y + self._cart_width * 0.36
         reach = half * self._metre + self._cart_width / 2 + 3
         painter.bar((centre - reach, rail), (centre + reach, rail), 4, GRID)
-        spacing = round_up(70 / self._metre)
+        spacing = round_up(45 / self._metre)
         for mark in range(-int(half / spacing), int(half / spacing) + 1):
             x = centre + mark * spacing * self._metre
             painter.curve([(x, rail + 4), (x, rail + 10)], MUTED)

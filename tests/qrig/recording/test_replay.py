@@ -137,7 +137,7 @@ def test_the_windows_keys_move_through_a_replay(eventful, monkeypatch):
     assert shown[2:] == [0, 50, 51, 50, 49, second_episode, 0, 599]
 
 
-@pytest.mark.parametrize(("rocking", "band", "settling"), [(0.04, 0.05, 1.0), (0.15, 0.1047, None)])
+@pytest.mark.parametrize(("rocking", "band", "settling"), [(0.04, 0.05, 1.0), (0.08, 0.0524, None)])
 def test_a_rocking_pole_settles_into_its_own_band_within_reason(rocking, band, settling):
     def rock(tick):
         pushed = 5 <= tick["time"] < 6
