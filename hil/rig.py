@@ -49,7 +49,6 @@ class Rig:
         self._observation = np.zeros(4)
         self._down_ticks = self._changing_ticks = 0
         self._microseconds: int | None = None
-        self._applied = 0.0
 
     @property
     def period(self) -> float:
@@ -82,7 +81,7 @@ class Rig:
         self.link.answer(0)
         self._take(self.link.state, sampled=True)
         self._waiting.clear()
-        self.engaged, self.up, self._applied = True, self._needs_lift, 0.0
+        self.engaged, self.up = True, self._needs_lift
         self._down_ticks = self._changing_ticks = 0
 
     def let_go(self) -> None:
@@ -114,11 +113,11 @@ class Rig:
         return self._outcome(duty if sent else self._state.duty, sent)
 
     def _outcome(self, duty: int, sent: bool) -> Outcome:
-        state, before, applied = self._state, self._applied, duty / self.axes.full_duty
-        reward, ending, self._applied = 0.0, Ending.NONE.value, applied
+        state, applied = self._state, duty / self.axes.full_duty
+        reward, ending = 0.0, Ending.NONE.value
         if self.engaged:
             self.missed_ticks += since(state.tick, state.answered) > 1 or not self._sampled
-            verdict = self._judge(self._rules, self._observation, applied, applied - before)
+            verdict = self._judge(self._rules, self._observation, applied)
             reward, ending, on_target = verdict
             if self._down_too_long(on_target):
                 ending = Ending.FAILURE.value

@@ -33,7 +33,7 @@ class Mechanics:
         self.stop_pressed = False
         self.lost_counts = 0
 
-        self._signs = {wire: -1 if wire in reversed_wires else 1 for wire in WIRES}
+        self.signs = {wire: -1 if wire in reversed_wires else 1 for wire in WIRES}
         self._chance, self._seconds, self._next_push = chance, 0.0, 0.0
         self._lagging: deque[tuple[float, float]] = deque()
         self._drive, self._stepping = 0.0, (plant.period, False)
@@ -69,8 +69,8 @@ class Mechanics:
         if self._end_switches and abs(position) > self.plant.track_length / 2 - _SWITCH_TRAVEL:
             switches = Switch.LEFT if position < 0 else Switch.RIGHT
         return Sensors(
-            self._signs["cart"] * round(self._slid * self.counts_per_metre),
-            self._signs["pole"] * round(self._turned * self.counts_per_turn / math.tau),
+            self.signs["cart"] * round(self._slid * self.counts_per_metre),
+            self.signs["pole"] * round(self._turned * self.counts_per_turn / math.tau),
             self.lost_counts,
             switches | Switch.STOP if self.stop_pressed else switches,
         )
@@ -82,7 +82,7 @@ class Mechanics:
             self._drive = 0.0
             return 0.0
         lag = max(self.plant.imperfections.delay - 1, 0) * self.plant.period
-        self._lagging.append((self._seconds + lag - 1e-4, self._signs["motor"] * duty))
+        self._lagging.append((self._seconds + lag - 1e-4, self.signs["motor"] * duty))
         while self._lagging and self._lagging[0][0] <= self._seconds:
             self._drive = self._lagging.popleft()[1]
         return self._drive
