@@ -166,13 +166,16 @@ def test_a_frozen_window_stops_a_rig(type_keys, children):
     assert children["sim.view"].poll() is not None
 
 
-def test_watching_shows_each_check_and_changes_no_weight(type_keys, trained, monkeypatch):
+def test_watching_shows_the_gas_grow_and_changes_no_weight(type_keys, trained, monkeypatch):
     monkeypatch.setattr(watching, "SHOW_SECONDS", 1.0)
+    monkeypatch.setattr(watching, "EARLY_SECONDS", 0.1)
     monkeypatch.setattr(watching, "LAST_SECONDS", 0.1)
     shown, show = set(), Window.show_thinking
     monkeypatch.setattr(Window, "show_thinking", lambda *both: (shown.add(both[1]), show(*both)))
     with watching.watch() as on_check:
-        policy = qrig.train("cartpole-modular", seed=0, on_check=on_check)
-    unwatched = qrig.load_policy(trained("cartpole-modular"))
-    assert len(shown) > 2
+        policy = qrig.train("mountaincar-weighted", seed=0, on_check=on_check)
+    unwatched = qrig.load_policy(trained("mountaincar-weighted"))
+    sizes = {one.units for one in shown}
+    assert len(sizes) > 3
+    assert min(sizes) < 10 < max(sizes)
     assert np.array_equal(policy.arrays["weights"], unwatched.arrays["weights"])
