@@ -4,6 +4,7 @@ from controller.networks.base import NetworkConfig
 from controller.networks.experts import Experts
 from controller.networks.gas import NeuralGas
 from controller.updates.base import UpdateConfig
+from controller.updates.fitted import Fitted
 from controller.updates.online import Online
 from controller.updates.replay import Replay
 from sim.cartpole import CartPole
@@ -27,4 +28,5 @@ NETWORKS: dict[str, type[NetworkConfig]] = {
 UPDATES: dict[str, type[UpdateConfig]] = {
     "online": Online,
     "replay": Replay,
+    "fitted": Fitted,
 }

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from controller.action_rule import apportion, blended, choose
 from controller.actor import SHARES, VALUES
+from controller.compiled import kernel
 from controller.contracts import Ending
 from controller.networks.base import Lesson, Step, backpropagate, evaluate, reshape
 from controller.settings import Positive
@@ -33,23 +34,29 @@ class Online(UpdateConfig):
         return OnlineUpdate(self.discount, self.reward_scale, self.rate)
 
 
-@learn.register
-def _learn(update: OnlineUpdate, learner: Learner, transition: Transition) -> None:
+@kernel
+def td_error(learner: Learner, transition: Transition, reward: float, discount: float) -> float:
+    """Return δ. The network is left evaluated at s, with b's shares in the row `SHARES`."""
     network, table = learner.network, learner.table
     values, shares = learner.values[VALUES], learner.values[SHARES]
-    target = update.reward_scale * transition.reward
+    target = reward
     if transition.ending == Ending.NONE.value or transition.ending == Ending.TIMEOUT.value:
         evaluate(network, table, transition.next_inputs, values)
         choose(learner.rule, values, shares)
-        target += update.discount * blended(values, shares)
+        target += discount * blended(values, shares)
 
     evaluate(network, table, transition.inputs, values)
     if transition.chosen:
         choose(learner.rule, values, shares)
     else:
         apportion(learner.rule, transition.command, shares)
-    error = target - blended(values, shares)
+    return target - blended(values, shares)
 
+
+@learn.register
+def _learn(update: OnlineUpdate, learner: Learner, transition: Transition) -> None:
+    network, table, shares = learner.network, learner.table, learner.values[SHARES]
+    error = td_error(learner, transition, update.reward_scale * transition.reward, update.discount)
     for action in range(len(shares)):
         shares[action] *= update.rate * error
     backpropagate(network, table, transition.inputs, shares, Step(table, learner.rates))
