@@ -42,7 +42,7 @@ def retimed(config: Config) -> Config:
 
 
 def _flattened(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         flat |= (
             _flattened(value, f"{prefix}{key}.")

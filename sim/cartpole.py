@@ -32,6 +32,7 @@ FALLEN_ANGLE = math.radians(12)
 _CART_MASS, _POLE_MASS, _POLE_LENGTH, _FORCE, _DRAG, _FRICTION, _DAMPING = range(7)
 _SUBSTEP_PHASE = 0.25  # of the fastest motion, which keeps RK4's error near 1e-5 a substep
 _MAX_SUBSTEPS = 1000
+_REACTION_SECONDS = 0.1
 
 
 class Actuator(Settings):
@@ -162,7 +163,11 @@ class CartPole(PlantConfig):
         track_speed = math.sqrt(acceleration * self.position_limit) / 2
         speed = max(min(self.top_speed, track_speed), 1e-3 * track_speed)
         # A step v in the cart's speed steps the pole's by v ω²/g, so no larger spin can be caught.
-        spin = 2 / 3 * speed * self.pole_frequency**2 / self.gravity
+        strongest = 2 / 3 * speed * self.pole_frequency**2 / self.gravity
+        # Nor can one that takes the pole past 12° before the answer to it has had its effect.
+        reaction = self.imperfections.delay * self.period + _REACTION_SECONDS
+        spin = min(strongest, FALLEN_ANGLE / reaction)
+        speed *= math.sqrt(spin / strongest)
         return Interface(
             scales=(
                 self.position_limit,
