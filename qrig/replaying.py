@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from controller.errors import InputError
-from controller.files import atomic_output, check_output
+from controller.files import atomic_output, check_output, check_plot
 from qrig.recording.arrays import Recording, read_arrays
 from qrig.recording.reader import RecordingFile
 from qrig.recording.score_text import summary
@@ -16,7 +16,6 @@ from qrig.recording.scores import Score, score
 
 VIDEO_SECONDS = 60.0  # unless a length is given
 
-_PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _log = logging.getLogger("qrig.replaying")
 
 
@@ -47,8 +46,8 @@ class Wishes:
             raise InputError("--start should be 0 or more, and --seconds above 0.")
         if self.video and self.video.suffix.lower() != ".gif":
             raise InputError(f"{self.video}: --video writes a GIF. End the name in .gif.")
-        if self.plot and self.plot.suffix.lower() not in _PLOT_SUFFIXES:
-            raise InputError(f"{self.plot}: end a plot's name in {', '.join(_PLOT_SUFFIXES)}.")
+        if self.plot:
+            check_plot(self.plot, self.force)
         paths = [path.resolve() for path in (*self.outputs, files[0])]
         for path in self.outputs:
             if paths.count(path.resolve()) > 1:

@@ -21,7 +21,7 @@ _KNOB_FORMATS = {
     "pole_length": "{:.3g} m",
     "noise": "+{:.2%}",
 }
-_MOST_LABELS = 9
+_MOST_LABELS, _MOST_EXTRAS = 9, 8
 
 
 def knob_text(knob: str, value: float) -> str:
@@ -85,7 +85,11 @@ def draw_side(painter: Painter, area: FRect, board: Board) -> None:
 
 def _parameters(board: Board) -> list[tuple[str, str]]:
     if board.setup.mode != "simulation":
-        return []
+        extras = list(board.tick.extras.items()) if board.tick else []
+        return [
+            (name.replace("_", " "), f"{value:.6g}" if isinstance(value, float) else str(value))
+            for name, value in extras[:_MOST_EXTRAS]
+        ]
     knobs = [
         (
             f"{2 * index + 1} {(2 * index + 2) % 10}   {knob.replace('_', ' ')}",
