@@ -35,6 +35,7 @@ _LEAST_NOISE = np.array([3e-6, 5e-5])  # m, rad: no rig follows the model more c
 _OUTLYING = 4  # times the usual error; a window that is further out than this loses weight
 _MOST_PERSISTENCE = 0.99
 _PATIENCE = 2  # steps; sticking puts kinks in the cost, at which one step may gain little
+_BENDING = 0.09  # s over which a pole's angle is close to a parabola
 _NUDGE = 1e-6
 _MOST_STEPS = 30
 
@@ -81,6 +82,10 @@ def _guess_starts(windows: Windows) -> Vector:
         later = np.clip(np.searchsorted(time, time[0] + 0.03), 1, len(time) - 1)
         rate = (values[later] - values[0]) / max(time[later] - time[0], 1e-3)
         starts[window, 2 * channel : 2 * channel + 2] = values[0] - rate * time[0], rate
+        if channel == POLE and (early := time <= time[0] + _BENDING).sum() > 3:
+            # A falling pole gains speed too quickly for a straight line.
+            powers = np.vander(time[early], 3, increasing=True)
+            starts[window, ANGLE:] = np.linalg.lstsq(powers, values[early], rcond=None)[0][:2]
     starts[windows.from_rest, VELOCITY] = 0.0
     return starts
 
