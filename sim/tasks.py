@@ -141,11 +141,12 @@ class SwingUp(TaskConfig):
 
     def starts(self, plant: PlantConfig, practice: bool) -> list[Box]:
         scales = np.array(plant.interface().scales)
-        hanging = _around(np.array([0, 0, math.pi, 0]), scales / 5)
+        # Dead still is a start of its own: a rig begins so, and a symmetric policy would stay so.
+        hanging = [_around(np.array([0, 0, math.pi, 0]), share * scales) for share in (0.0, 0.2)]
         if not practice:
-            return [hanging]
+            return hanging
         anywhere = np.array([*(0.8 * scales[:ANGLE]), math.pi, _falling_speed(plant)])
-        return [hanging, _around(np.zeros(4), anywhere), _around(np.zeros(4), 0.7 * scales)]
+        return [*hanging, _around(np.zeros(4), anywhere), _around(np.zeros(4), 0.7 * scales)]
 
     def rules(self, plant: PlantConfig) -> "SwingUpRules":
         limit = plant.interface().scales[POSITION]

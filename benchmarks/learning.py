@@ -1,0 +1,109 @@
+"""How well the presets learn, over training seeds: `python benchmarks/learning.py [ROW ...]`.
+
+Each row prints the mean and the range over its seeds. The presets were tuned on seeds under 1,000.
+"""
+
+import argparse
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import numba
+import numpy as np
+
+import qrig
+from controller.compiled import compile_for
+from qrig.config import load_config
+from sim.world import build_world, restart_first
+
+BALANCING = ["cartpole-modular", "cartpole-weighted", "rig-modular", "rig-weighted"]
+CARS = ["mountaincar-modular", "mountaincar-weighted", "paper-weighted"]
+GRID = 1201
+
+
+@numba.njit
+def car_step(position, velocity, command):
+    velocity = min(max(velocity + 0.001 * command - 0.0025 * np.cos(3 * position), -0.07), 0.07)
+    position = max(position + velocity, -1.2)
+    return position, 0.0 if position == -1.2 else velocity
+
+
+@numba.njit
+def steps_left(table, position, velocity):
+    if position >= 0.5:
+        return 0.0
+    across = (position + 1.2) / 1.7 * (GRID - 1)
+    up = min((velocity + 0.07) / 0.14 * (GRID - 1), GRID - 1.000001)
+    i, j = int(across), int(up)
+    left = table[i, j] + (up - j) * (table[i, j + 1] - table[i, j])
+    right = table[i + 1, j] + (up - j) * (table[i + 1, j + 1] - table[i + 1, j])
+    return left + (across - i) * (right - left)
+
+
+@numba.njit
+def best_step(table, position, velocity):
+    back, forward = car_step(position, velocity, -1.0), car_step(position, velocity, 1.0)
+    return back if steps_left(table, *back) < steps_left(table, *forward) else forward
+
+
+@numba.njit
+def value_iteration():
+    """Steps to the goal on a grid. Least time needs only full commands."""
+    table = np.zeros((GRID, GRID))
+    for _ in range(130):
+        for i in range(GRID - 1, -1, -1):
+            for j in range(GRID):
+                state = -1.2 + 1.7 * i / (GRID - 1), -0.07 + 0.14 * j / (GRID - 1)
+                table[i, j] = 1 + steps_left(table, *best_step(table, *state))
+    return table
+
+
+def optimal_steps(table, config, seed):
+    """The mean steps of the value-iteration policy from the starts that `qrig eval` uses."""
+    runs = config.evaluation.runs
+    world = build_world(config.plant, config.task, seed, "evaluation", copies=runs)
+    restart, steps = compile_for(restart_first, world), 0
+    for run in range(runs):
+        restart(world._replace(copies=world.copies[run : run + 1]))
+        state = tuple(world.copies["state"][run, :2])
+        while state[0] < 0.5:
+            state, steps = best_step(table, *state), steps + 1
+    return steps / runs
+
+
+def figures(preset, seed, table):
+    try:
+        policy = qrig.train(preset, seed=seed)
+    except qrig.JobError:
+        return {"success": 0.0}
+    result = qrig.evaluate(policy, seed=seed)
+    row = {"success": result.success_rate, "CPU s": policy.manifest.training["train_seconds"]}
+    if preset in BALANCING:
+        row["push / LQR's"] = result.largest_push / result.lqr.largest_push
+        row["chatter / LQR's"] = result.chatter / result.lqr.chatter
+        row["rest, m"] = result.rest_offset
+    elif preset in CARS:
+        row["steps / optimum"] = result.mean_steps / optimal_steps(table, load_config(preset), seed)
+    elif result.arrival_seconds:
+        row["up after, s"] = result.arrival_seconds
+    return row
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("presets", nargs="*", default=[*BALANCING, "rig-swingup", *CARS])
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--first-seed", type=int, default=1000)
+    options = parser.parse_args()
+    table = value_iteration() if set(options.presets) & set(CARS) else None
+    for preset in options.presets:
+        rows = [figures(preset, options.first_seed + n, table) for n in range(options.seeds)]
+        print(preset)
+        for name in max(rows, key=len):
+            values = np.array([row.get(name) for row in rows], float)
+            low, mean, high = np.nanmin(values), np.nanmean(values), np.nanmax(values)
+            print(f"  {name:<18}{mean:8.4g}  ({low:.4g} to {high:.4g})", flush=True)
+
+
+if __name__ == "__main__":
+    main()

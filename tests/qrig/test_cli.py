@@ -1,0 +1,86 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+
+def qrig(folder, *arguments):
+    command = [sys.executable, "-m", "qrig", *map(str, arguments)]
+    return subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", check=False)
+
+
+def test_a_printed_preset_trains_evaluates_and_exports(tmp_path):
+    (tmp_path / "mine.toml").write_text(qrig(tmp_path, "configs", "rig-modular").stdout, "utf-8")
+    steps = ["--set", "training.steps=320000"]
+    cost = json.loads(qrig(tmp_path, "train", "mine.toml", "-o", "p.npz", *steps, "--json").stdout)
+    assert cost["train_seconds"] > cost["validation_seconds"] > 0
+    assert cost["steps"] == 320_000 > cost["episodes"] > cost["failures"] > cost["units"] == 64
+
+    few = ["--set", "evaluation.runs=5", "--set", "evaluation.steps=300"]
+    result = json.loads(qrig(tmp_path, "eval", "p.npz", *few, "--plot", "map.png", "--json").stdout)
+    assert result["success_rate"] == result["lqr"]["success_rate"] == 1
+    assert Image.open(tmp_path / "map.png").width > 1000
+    assert "largest push" in qrig(tmp_path, "eval", "p.npz", *few).stdout
+
+    assert qrig(tmp_path, "export", "p.npz", "-o", "p.h").returncode == 0
+    assert "qrig_act" in (tmp_path / "p.h").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        ("train rig-modular -o new.npz --set plant.cart_mas=1", 2, "Did you mean 'cart_mass'"),
+        ("train rig-modullar -o new.npz", 2, "Did you mean 'rig-modular'"),
+        ("train rig-modular -o cut.npz", 2, "cut.npz: already exists"),
+        ("train rig-modular -o new.npz --set training.steps=50", 1, "did not learn"),
+        ("eval cut.npz", 2, "cut.npz: is not a qrig policy, or is cut short"),
+        ("eval whole.npz --plant mountaincar", 2, "whole.npz: plant.kind: it was trained for"),
+        ("eval whole.npz --plant cartpole", 2, "plant.actuator.kind"),
+        ("eval whole.npz --set agent.mirror=false", 2, "--set agent: only keys under"),
+        ("export whole.npz -o cut.npz", 2, "already exists"),
+    ],
+)
+def test_a_failure_is_one_message_and_leaves_no_file(arguments, code, message, trained, tmp_path):
+    content = trained("rig-modular").read_bytes()
+    files = {"whole.npz": content, "cut.npz": content[:2000]}
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    result = qrig(tmp_path, *arguments.split())
+    assert result.returncode == code
+    assert message in result.stderr.splitlines()[-1]
+    assert "Traceback" not in result.stderr
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == files
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
+def test_ctrl_c_stops_training_cleanly(tmp_path):
+    endless = ["--set", "training.steps=100000000", "--set", "training.checks=100000"]
+    command = [sys.executable, "-m", "qrig", "train", "rig-modular", "-o", "p.npz", *endless]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "steps" in line)
+        process.send_signal(signal.SIGINT)
+        rest = process.stderr.read()
+    assert process.returncode == 130
+    assert "Interrupted" in rest
+    assert "Traceback" not in rest
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_users_file_that_hides_a_package_is_named(tmp_path):
+    (tmp_path / "sim.py").write_text("raise SystemExit('this must not run')")
+    result = qrig(tmp_path, "configs")
+    assert result.returncode == 2
+    assert result.stderr.count("\n") == 1
+    assert "sim.py: hides" in result.stderr
+
+
+def test_help_and_the_list_of_presets_load_nothing_heavy(tmp_path):
+    for arguments in (["--help"], ["configs"]):
+        command = [sys.executable, "-X", "importtime", "-m", "qrig", *arguments]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+        assert "typer" in result.stderr
+        assert "numpy" not in result.stderr
