@@ -7,8 +7,8 @@ import numpy as np
 
 from controller.actor import decide
 from controller.compiled import compile_for
-from controller.contracts import Vector
 from controller.errors import InputError
+from controller.pinned import Pinned, unpinned
 
 
 class CompiledController:
@@ -19,11 +19,14 @@ class CompiledController:
         self._size: int = kernel.stage.previous.shape[1]
         self._observation = np.zeros(self._size)
         self._command = 0.0
+        self._pinned: Any = None
         self._decide = self._compile_and_decide
 
     def warm_up(self) -> None:
         """Load the machine code now, so that the first `act` is as quick as the rest."""
-        self._decide = compile_for(_decide_if_finite, self.kernel, self._observation, 0.0)
+        if self._pinned is None:
+            pinned = Pinned((self.kernel, self._observation))
+            self._decide, self._pinned = compile_for(_decide_if_finite, pinned, 0.0), pinned
 
     def reset(self) -> None:
         """Forget past observations and commands."""
@@ -35,12 +38,12 @@ class CompiledController:
     def act(self, observation: Any, applied: float | None = None) -> float:
         """Return a command in [-1, 1]. Give `applied` if the last one was overridden."""
         try:
-            self._observation[:] = observation if len(observation) == self._size else "wrong size"
+            self._observation[...] = observation if len(observation) == self._size else "wrong size"
             last_command = self._command if applied is None else float(applied)
         except (TypeError, ValueError):
             command = math.nan
         else:
-            command = self._decide(self.kernel, self._observation, last_command)
+            command = self._decide(self._pinned, last_command)
         if command != command:
             raise InputError(
                 f"act needs an observation of {self._size} finite numbers in SI units, and "
@@ -49,17 +52,18 @@ class CompiledController:
         self._command = command
         return command
 
-    def _compile_and_decide(self, kernel: Any, observation: Vector, last_command: float) -> float:
+    def _compile_and_decide(self, pinned: Pinned, last_command: float) -> float:
         self.warm_up()
-        return self._decide(kernel, observation, last_command)
+        return self._decide(self._pinned, last_command)
 
 
-_LARGEST_OBSERVATION = 1e9  # beyond any plant, and short of overflowing a float32 when squared
+LARGEST_OBSERVATION = 1e9  # beyond any plant, and short of overflowing a float32 when squared
 
 
-def _decide_if_finite(kernel: Any, observation: Vector, last_command: float) -> float:
+def _decide_if_finite(pinned: Pinned, last_command: float) -> float:
+    kernel, observation = unpinned(pinned)
     for variable in range(len(observation)):
-        if not abs(observation[variable]) < _LARGEST_OBSERVATION:
+        if not abs(observation[variable]) < LARGEST_OBSERVATION:
             return math.nan
     if not abs(last_command) <= 1.0:
         return math.nan

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from qrig.recording.arrays import read_recording as read_recording
     from qrig.running import run as run
     from qrig.training import train as train
+    from sim.gym.actions import env_action as env_action
 
 _HOMES = {
     "InputError": "controller.errors",
@@ -26,6 +27,7 @@ _HOMES = {
     "Policy": "controller.policy",
     "deploy": "qrig.deployment",
     "identify": "qrig.identification",
+    "env_action": "sim.gym.actions",
     "evaluate": "qrig.evaluation",
     "load_policy": "qrig.policies",
     "read_recording": "qrig.recording.arrays",

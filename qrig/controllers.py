@@ -14,6 +14,7 @@ from qrig.config import Overrides, PlantSource, Scene, changed, load_plant, pars
 from qrig.config_files import shipped
 from qrig.policies import config_of, load_policy
 from qrig.user_controller import UserController, load_user_controller
+from sim.gym.description import Environment
 from sim.plant import PlantConfig
 
 ControllerSource = PathLike | Controller
@@ -92,6 +93,8 @@ def _choose_policy(
     name: str, policy: Policy, plant: PlantSource | None, overrides: Overrides
 ) -> Choice:
     trained = config_of(policy)
+    if isinstance(trained.plant, Environment):
+        raise InputError(f"{name}: {trained.plant.not_simulated()}")
     given = load_plant(plant) if plant else trained.plant
     _refuse_misfit(name, trained.plant, given)
     scene = _changed_scene(trained.model_dump(), given, overrides)

@@ -1,7 +1,8 @@
 """From a trial's runs to its figures."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -40,15 +41,24 @@ def score(
     runs = run_trial(controller, scene.plant, scene.task, trial, seed, purpose, drift)
     arrivals = runs["arrival"] * scene.plant.period
     succeeded = scene.task.succeeded(runs["ending"], arrivals, runs["arrival"] < runs["steps"])
-    lasted, steps = runs[runs["steps"] == trial.steps], runs["steps"].sum()
-    late_steps = trial.steps - trial.steps // 2
+    lasted, late_steps = runs[runs["steps"] == trial.steps], trial.steps - trial.steps // 2
+    return replace(
+        tally(runs, succeeded),
+        arrival_seconds=float(arrivals[succeeded].mean()) if succeeded.any() else None,
+        rest_offset=float(lasted["late_offsets"].mean() / late_steps) if len(lasted) else None,
+    )
+
+
+def tally(runs: Any, succeeded: Any) -> Score:
+    """Return the figures that need no knowledge of the plant."""
+    steps = runs["steps"].sum()
     return Score(
-        runs=trial.runs,
+        runs=len(runs),
         success_rate=float(succeeded.mean()),
-        mean_steps=float(steps / trial.runs),
+        mean_steps=float(steps / len(runs)),
         mean_return=float(runs["reward"].mean()),
         effort=float(np.sqrt(runs["squared_commands"].sum() / steps)),
         chatter=float(np.sqrt(runs["squared_changes"].sum() / steps)),
-        arrival_seconds=float(arrivals[succeeded].mean()) if succeeded.any() else None,
-        rest_offset=float(lasted["late_offsets"].mean() / late_steps) if len(lasted) else None,
+        arrival_seconds=None,
+        rest_offset=None,
     )

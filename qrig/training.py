@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
+from typing import Any
 
 from controller.errors import InputError, JobError
 from controller.files import PathLike
@@ -45,12 +46,20 @@ class TrainingInterrupted(KeyboardInterrupt):
         self.policy = policy
 
 
+def check_seed(seed: int) -> None:
+    """Refuse what cannot seed a generator."""
+    if not isinstance(seed, int) or seed < 0:
+        raise InputError(f"seed: should be a whole number from 0, but is {seed!r}.")
+
+
 class Session:
     """A learner on its plant. `train` runs one to the end; a study steps it by its own protocol."""
 
+    advice = "check that `qrig eval lqr` can hold this plant"
+    """What to try if it does not learn."""
+
     def __init__(self, config: Config, seed: int) -> None:
-        if not isinstance(seed, int) or seed < 0:
-            raise InputError(f"seed: should be a whole number from 0, but is {seed!r}.")
+        check_seed(seed)
         config = retimed(config)
         self.config, self.seed = config, seed
         plant, training = config.plant, config.training
@@ -105,17 +114,25 @@ class Session:
 
 
 def train(
-    preset: PathLike | Config,
+    preset: PathLike | Config | None = None,
     *,
     seed: int = 0,
     plant: PlantSource | None = None,
+    env: Any = None,
     overrides: Overrides = (),
     on_check: Callable[[Check], None] | None = None,
 ) -> Policy:
     """Train a preset or a config file. The same seed gives the same policy.
 
+    With `env`, a Gymnasium environment or its id, it trains on that, and the preset is optional.
     Raises JobError if it diverges or does not learn. `policy.manifest.training` says what it took.
     """
+    if env is not None and plant is None:
+        from qrig.env_training import train_on
+
+        return train_on(env, preset, seed, overrides, on_check)
+    if preset is None or env is not None:
+        raise InputError("train: give a preset, with plant= if you like, or env= and no plant=.")
     config = preset if isinstance(preset, Config) else load_config(preset, plant, overrides)
     return run_session(Session(config, seed), on_check)
 
@@ -148,7 +165,7 @@ def run_session(session: Session, on_check: Callable[[Check], None] | None = Non
         raise JobError(
             f"It did not learn: {policy.manifest.evaluation['success_rate']:.0%} of fresh runs "
             f"succeed, and training.pass_mark asks for {training.pass_mark:.0%}. Try another seed "
-            "or more training.steps, and check that `qrig eval lqr` can hold this plant."
+            f"or more training.steps, and {session.advice}."
         )
     return policy
 

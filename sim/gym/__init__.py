@@ -1,0 +1,1 @@
+"""Gymnasium both ways. `description` is all that a policy file needs, and works without it."""
