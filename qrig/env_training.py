@@ -12,12 +12,13 @@ from qrig.config import Config, Overrides, changed, load_config, parse_config
 from qrig.config_files import locate, read_toml, shipped
 from qrig.scoring import Score, tally
 from qrig.training import Check, Session, check_seed, run_session
+from sim.gym.description import EnvironmentTask
 from sim.gym.playing import Player, environment_driver, episode_seeds, play_trial
 from sim.gym.survey import Survey, survey
 from sim.trials import Trial
 
 _AGENTS = {"experts": "env-modular", "gas": "env-weighted"}
-_TRAINING = {"steps": 150_000, "checks": 15}
+_TRAINING = {"steps": 100_000, "checks": 10}
 _VALIDATION_RUNS, _EVALUATION_RUNS = 20, 100
 _HARDSHIPS = ("spread", "push", "relative_push")
 
@@ -30,7 +31,8 @@ class EnvSession(Session):
     advice = "check that random actions earn some of this environment's reward"
 
     def __init__(self, config: Config, seed: int, env: Any) -> None:
-        self._task: Any = config.task
+        assert isinstance(config.task, EnvironmentTask)
+        self._task = config.task
         self._player = Player(env, self._task.typical_reward)
         super().__init__(config, seed)
 

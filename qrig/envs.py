@@ -67,7 +67,8 @@ class PresetEnv(PlantEnv):
             tick=int(age), time=float(time), episode=0, state=self.state.tolist(),
             observation=self._sensed.tolist(), last_applied=command, controller="",
             driver="controller", command=command, applied=command, reward=0.0, ending=Ending.NONE,
-            events=[], changes={}, wall_time=float(time), lateness_us=0.0, response_us=0.0, extras={},
+            events=[], changes={}, wall_time=float(time), lateness_us=0.0, response_us=0.0,
+            extras={},
         )  # fmt: skip
 
 

@@ -52,7 +52,7 @@ def env_action(env: Any, command: float) -> Any:
 def _check(space: Any) -> None:
     if isinstance(space, spaces.Discrete) and 2 <= space.n <= MAX_ACTIONS:
         return
-    single = isinstance(space, spaces.Box) and space.low.size == 1 and space.dtype.kind == "f"  # type: ignore[union-attr]
+    single = isinstance(space, spaces.Box) and space.low.size == 1 and space.dtype.kind == "f"
     if not (single and 0 < space.high.item() - space.low.item() < math.inf):
         raise InputError(
             f"env: its action_space is {space}, but qrig gives one command. It needs a Discrete of "

@@ -48,7 +48,7 @@ class Environment(PlantConfig):
         """Say why no command can run it, and what can."""
         return (
             f"is for the Gymnasium environment {self.name!r}, which qrig does not simulate. Use it "
-            "from Python, with qrig.train(env=env) and qrig.env_action(env, policy.act(observation))."
+            "from Python: qrig.train(env=env), then qrig.env_action(env, policy.act(observation))."
         )
 
 

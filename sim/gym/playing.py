@@ -15,7 +15,7 @@ from controller.pinned import Pinned, unpinned
 from controller.practice import begin_episode, take_result, try_command
 from controller.randomness import stream_seeds
 from controller.trainer import Driver, Trainer
-from sim.gym.actions import translator
+from sim.gym.actions import commands_of, translator
 from sim.trials import RUN, Trial
 
 _BEGINS = -1  # in place of an ending, with an episode's first observation
@@ -25,6 +25,8 @@ class Sample(NamedTuple):
     """What an environment answered to one command."""
 
     observation: Vector
+    applied: float
+    """The command, or that of the discrete action that it became."""
     reward: float
     ending: int
 
@@ -35,18 +37,23 @@ class Player:
     def __init__(self, env: Any, typical_reward: float = 0.0) -> None:
         self.env, self._action = env, translator(env.action_space)
         self._shape, self._least_goal = env.observation_space.shape, 2 * typical_reward
+        first = getattr(env.action_space, "start", None)
+        levels = () if first is None else enumerate(commands_of(env.action_space), int(first))
+        self._levels = dict(levels)
 
     def reset(self, seed: int) -> Vector:
         return self._checked(self.env.reset(seed=seed)[0], 0.0)
 
     def step(self, command: float, last: bool) -> Sample:
         """Take one step. If it is the `last` that is allowed, the episode times out."""
-        observation, reward, terminated, truncated, _ = self.env.step(self._action(command))
+        action = self._action(command)
+        applied = self._levels[action] if self._levels else command
+        observation, reward, terminated, truncated, _ = self.env.step(action)
         reward = float(np.asarray(reward).item())
         ending = Ending.TIMEOUT if truncated or last else Ending.NONE
         if terminated:
             ending = Ending.GOAL if reward > self._least_goal else Ending.FAILURE
-        return Sample(self._checked(observation, reward), reward, ending)
+        return Sample(self._checked(observation, reward), applied, reward, ending)
 
     def _checked(self, observation: Any, reward: float) -> Vector:
         values = np.array(observation, float)
@@ -54,8 +61,8 @@ class Player:
             math.hypot(*values.tolist(), reward) < LARGEST_OBSERVATION
         ):
             raise InputError(
-                f"env: it gave the observation {observation!r} and the reward {reward!r}. They must "
-                f"fit its observation_space, and be finite and under {LARGEST_OBSERVATION:g}."
+                f"env: it gave the observation {observation!r} and the reward {reward!r}. They "
+                f"must fit its observation_space, and be finite and under {LARGEST_OBSERVATION:g}."
             )
         return values
 
@@ -74,10 +81,14 @@ def play_trial(
     runs = np.zeros(trial.runs, RUN)
     for run in runs:
         controller.reset()
-        sample, commands, earned = Sample(player.reset(next(seeds)), 0.0, Ending.NONE), [], 0.0
+        sample = Sample(player.reset(next(seeds)), 0.0, 0.0, Ending.NONE)
+        commands: list[float] = []
+        earned = 0.0
         while not sample.ending:
-            commands.append(controller.act(sample.observation))
-            sample = player.step(commands[-1], len(commands) == trial.steps)
+            sample = player.step(
+                controller.act(sample.observation), len(commands) + 1 == trial.steps
+            )
+            commands.append(sample.applied)
             earned += sample.reward
         run["steps"], run["ending"], run["reward"] = len(commands), sample.ending, earned
         run["squared_commands"] = np.square(commands).sum()
@@ -93,12 +104,12 @@ def environment_driver(
     Validation borrows the environment between calls, so each call times out its last episode.
     """
     trainee, observation = Pinned(trainer.trainee), np.zeros(trainer.shape.size)
-    exchange = compile_for(_exchange, trainee, observation, 0.0, 0)
+    exchange = compile_for(_exchange, trainee, observation, 0.0, 0.0, 0)
 
     def drive(steps: int, episodes: int) -> None:
         while trainer.steps < steps and trainer.episodes < episodes:
             allowed = min(episode_steps, steps - trainer.steps)
-            command = exchange(trainee, player.reset(next(seeds)), 0.0, _BEGINS)
+            command = exchange(trainee, player.reset(next(seeds)), 0.0, 0.0, _BEGINS)
             for step in range(1, allowed + 1):
                 sample = player.step(command, step == allowed)
                 command = exchange(trainee, *sample)
@@ -108,13 +119,15 @@ def environment_driver(
     return drive
 
 
-def _exchange(pinned: Pinned, observation: Vector, reward: float, ending: int) -> float:
+def _exchange(
+    pinned: Pinned, observation: Vector, applied: float, reward: float, ending: int
+) -> float:
     """Learn from a step, and return the next command."""
     trainee = unpinned(pinned)
     if ending == _BEGINS:
         begin_episode(trainee, 0, observation)
     else:
-        take_result(trainee, 0, observation, (trainee.copies[0].command, reward, ending))
+        take_result(trainee, 0, observation, (applied, reward, ending))
     command = try_command(trainee, 0)
     # Weights that have diverged are reported at the next check. The environment never sees a NaN.
     return 0.0 if math.isnan(command) else command

@@ -43,7 +43,8 @@ def survey(env: Any, seed: int) -> Survey:
     threshold, bar = spec.reward_threshold if spec else None, float(np.mean(returns))
     if threshold is not None:
         bar = min((bar + threshold) / 2, threshold)
-    task = EnvironmentTask(kind="gymnasium", success_return=bar, typical_reward=np.mean(rewards))
+    typical = float(np.mean(rewards))
+    task = EnvironmentTask(kind="gymnasium", success_return=bar, typical_reward=typical)
     sizes = np.abs(rewards)
     value = max(sizes.mean() * min(_HORIZON, limit), sizes.max())
     return Survey(plant, task, commands, limit, float(1 / (value or 1.0)), threshold)
