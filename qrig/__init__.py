@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from qrig.policies import load_policy as load_policy
     from qrig.recording.arrays import read_recording as read_recording
     from qrig.running import run as run
+    from qrig.studying import study as study
     from qrig.training import train as train
     from sim.gym.actions import env_action as env_action
 
@@ -32,6 +33,7 @@ _HOMES = {
     "load_policy": "qrig.policies",
     "read_recording": "qrig.recording.arrays",
     "run": "qrig.running",
+    "study": "qrig.studying",
     "train": "qrig.training",
 }
 __all__ = list(_HOMES)

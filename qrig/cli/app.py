@@ -2,7 +2,7 @@
 
 import typer
 
-from qrig.cli import identify, learning, replay, rig, run
+from qrig.cli import identify, learning, replay, rig, run, study
 
 app = typer.Typer(
     help="Train a Q controller, push it around in a live simulation, and put it on a real rig.",
@@ -26,5 +26,6 @@ app.command()(run.run)
 app.command()(replay.replay)
 app.add_typer(rig.app, name="rig")
 app.command()(identify.identify)
+app.command()(study.study)
 app.command()(learning.export)
 app.command()(rig.deploy)

@@ -1,0 +1,1 @@
+"""Studies: many seeded runs of several configs, and the tables and plots that compare them."""
