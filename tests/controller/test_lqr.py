@@ -8,7 +8,7 @@ from qrig.config import load_plant
 
 @pytest.mark.parametrize("delay", [0, 1, 4])
 def test_commands_are_optimal_for_the_delayed_plant(delay):
-    """The answer here iterates the Riccati equation on a state that holds the commands in flight."""
+    """The answer iterates the Riccati equation on a state that holds the commands in flight."""
     plant = load_plant("rig").with_imperfections(delay=delay)
     model, size = plant.linear_model(), 4 + delay
     whole = np.zeros((size, size + 1))  # columns: the state, commands from oldest to the new one

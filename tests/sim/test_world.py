@@ -45,8 +45,9 @@ def test_commands_are_clipped(kind):
 
 
 def test_delay_shifts_the_commands(kind):
-    late = run(started(kind, delay=3), COMMANDS)[0]
-    assert np.array_equal(late, run(started(kind), [0.0] * 3 + list(COMMANDS[:-3]))[0])
+    late, prompt = started(kind, delay=3), started(kind)
+    late.state[:] = prompt.state
+    assert np.array_equal(run(late, COMMANDS)[0], run(prompt, [0.0] * 3 + list(COMMANDS[:-3]))[0])
 
 
 def test_the_dead_band_comes_off_every_command(kind):
