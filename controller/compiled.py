@@ -91,7 +91,11 @@ def _cache_root() -> Path:
     home = Path(__file__).parents[1]
     paths = sorted([*home.glob("controller/**/*.py"), *home.glob("sim/**/*.py")])
     sources = (path.read_bytes() for path in paths)
-    kernels = b"".join(source for source in sources if b"controller.compiled" in source)
+    kernels = b"".join(
+        source
+        for source in sources
+        if b"@kernel" in source or b".register" in source or b"@generic" in source
+    )
     shared = (home / "controller" / name for name in ("compiled.py", "contracts.py"))
     version = _digest(kernels + b"".join(path.read_bytes() for path in shared))
     parent = os.environ.get("QRIG_CACHE_DIR") or platformdirs.user_cache_dir("qrig")

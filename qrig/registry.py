@@ -13,17 +13,20 @@ from sim.mountain_car import MountainCar
 from sim.plant import PlantConfig
 from sim.tasks import Balance, Goal, SwingUp, TaskConfig
 
-PLANTS: dict[str, type[PlantConfig]] = {
-    "cartpole": CartPole,
-    "mountaincar": MountainCar,
-    "gymnasium": Environment,
-}
-TASKS: dict[str, type[TaskConfig]] = {
-    "balance": Balance,
-    "swingup": SwingUp,
-    "goal": Goal,
-    "gymnasium": EnvironmentTask,
-}
+PLANTS: dict[str, type[PlantConfig]] = {}
+TASKS: dict[str, type[TaskConfig]] = {}
+
+
+def add_plant(kind: str, config: type[PlantConfig], **tasks: type[TaskConfig]) -> None:
+    """Register a kind of plant, and its kinds of task."""
+    PLANTS[kind] = config
+    TASKS.update(tasks)
+
+
+add_plant("cartpole", CartPole, balance=Balance, swingup=SwingUp)
+add_plant("mountaincar", MountainCar, goal=Goal)
+add_plant("gymnasium", Environment, gymnasium=EnvironmentTask)
+
 NETWORKS: dict[str, type[NetworkConfig]] = {
     "experts": Experts,
     "gas": NeuralGas,

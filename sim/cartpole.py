@@ -178,7 +178,7 @@ class CartPole(PlantConfig):
             centres=(0.0,) * 4,
             angle=ANGLE,
             symmetric=True,
-            **self._sensing(time_unit=1.0),
+            **self.sensing(time_unit=1.0),
         )
 
     def linear_model(self) -> LinearModel:

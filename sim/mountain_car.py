@@ -44,7 +44,7 @@ class MountainCar(PlantConfig):
         return Interface(
             scales=((RIGHT_END - LEFT_WALL) / 2, TOP_SPEED),
             centres=((RIGHT_END + LEFT_WALL) / 2, 0.0),
-            **self._sensing(time_unit=self.period),
+            **self.sensing(time_unit=self.period),
         )
 
 

@@ -93,7 +93,7 @@ class PlantConfig(Settings):
         changed = Imperfections.model_validate(self.imperfections.model_dump() | changes)
         return self.model_copy(update={"imperfections": changed})
 
-    def _sensing(self, time_unit: float) -> dict[str, Any]:
+    def sensing(self, time_unit: float) -> dict[str, Any]:
         """The part of `interface` that all plants share. Rates are per `time_unit` seconds."""
         differenced = self.imperfections.velocities == "difference"
         return {

@@ -1,0 +1,76 @@
+"""The examples in the README and in the pages that no other test runs."""
+
+import os
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+NO_DISPLAY = {"DISPLAY": "", "WAYLAND_DISPLAY": "", "SDL_VIDEODRIVER": "dummy"}
+
+
+def blocks(page, languages):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    return re.findall(f"```({languages})\n(.*?)```", text, re.DOTALL)
+
+
+def run(folder, *arguments, **environment):
+    result = subprocess.run(
+        [sys.executable, *arguments],
+        cwd=folder,
+        env=os.environ | NO_DISPLAY | environment,
+        capture_output=True,
+        encoding="utf-8",
+        check=False,
+    )
+    assert result.returncode == 0, (arguments, result.stderr)
+    return result.stdout
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial.md", "docs/configs.md", "docs/python.md"]
+)
+def test_the_examples_run(page, tmp_path):
+    for language, block in blocks(page, "sh|python"):
+        if language == "python":
+            (tmp_path / "unguarded.py").write_text(block, encoding="utf-8")
+            run(tmp_path, "unguarded.py")
+        for line in re.findall(r"^qrig .*", block, re.MULTILINE):
+            command, _, redirect = line.partition(" > ")
+            printed = run(tmp_path, "-m", *shlex.split(command))
+            if redirect:
+                (tmp_path / redirect).write_text(printed, encoding="utf-8")
+            if "deploy" in line:
+                assert "0 failures" in printed
+    assert list(tmp_path.glob("*.npz"))
+
+
+def test_a_third_plant_and_a_third_learner_train_and_run(tmp_path):
+    code = [block for _, block in blocks("docs/architecture.md", "python")]
+    ((_, config),) = blocks("docs/architecture.md", "toml")
+    (tmp_path / "arm.toml").write_text(config)
+    use = """
+import qrig
+qrig.train("arm.toml").save("arm.npz")
+assert qrig.evaluate("arm.npz").success_rate == 1
+assert qrig.run("arm.npz", headless=True, fast=True, seconds=20).failures == 0
+"""
+    script = "\n".join(["from qrig.registry import NETWORKS, add_plant", *code, use])
+    (tmp_path / "arm.py").write_text(script, encoding="utf-8")
+    run(tmp_path, "arm.py", QRIG_CACHE_DIR=str(tmp_path / "cache"))
+
+
+def test_the_config_tables_are_current():
+    script = runpy.run_path(str(ROOT / "docs" / "config_tables.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"]()
+
+
+def test_every_link_between_pages_leads_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)
