@@ -46,7 +46,7 @@ def test_the_examples_run(page, tmp_path):
             if redirect:
                 (tmp_path / redirect).write_text(printed, encoding="utf-8")
             if "deploy" in line:
-                assert "0 failures" in printed
+                assert "failures 0" in printed
     assert list(tmp_path.glob("*.npz"))
 
 
