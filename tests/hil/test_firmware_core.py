@@ -1,0 +1,136 @@
+"""The C core, compiled for this computer under sanitizers, beside its Python twin."""
+
+import random
+import struct
+import subprocess
+
+import pytest
+
+from hil.firmware import SKETCH
+from hil.framing import FrameReader, frame
+from hil.protocol import WRAP, BoardSettings, Fault, Hello, Mode, State, Type, decode, encode
+from hil.virtual.core import Core, Sensors
+from tests.hil.emulator import C_SOURCES, require
+
+STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-O1"]
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+GOOD = bytes([Type.COMMAND]) + bytes(range(7))
+
+
+@pytest.fixture(scope="module")
+def run_core(tmp_path_factory):
+    require("gcc")
+    program = tmp_path_factory.mktemp("core") / "core_driver"
+    sources = [C_SOURCES / "core_driver.c", *SKETCH.glob("*.c")]
+    subprocess.run(
+        ["gcc", *STRICT, *SANITIZERS, f"-I{SKETCH}", *sources, "-o", program], check=True
+    )
+
+    def run(stdin, *arguments):
+        # The core allocates nothing, and the leak checker cannot run in every container.
+        options = {"env": {"ASAN_OPTIONS": "detect_leaks=0"}, "stdout": subprocess.PIPE}
+        return subprocess.run([program, *arguments], input=stdin, check=True, **options).stdout
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def hostile_wire():
+    """A million random or mutated frames, each followed by a good one."""
+    chance, pieces = random.Random(4), []
+    sound = [frame(chance.randbytes(chance.randrange(1, 40))) for _ in range(1000)]
+    sound += [encode(kind, 1, 7, 0) for kind in (Type.HOME, Type.ARM, Type.CLEAR) * 100]
+    for _ in range(500_000):
+        pieces.append(chance.randbytes(chance.getrandbits(7)))
+        whole, bits = chance.choice(sound), chance.getrandbits(24)
+        at, cut, extra = (bits & 255) % len(whole), bits >> 8 & 3, bits >> 10 & 1
+        pieces.append(whole[:at] + bytes([bits >> 16]) * extra + whole[at + cut + (not extra) :])
+    return frame(GOOD).join([*pieces, b""])
+
+
+def test_the_crc_is_ccitt_false():
+    assert frame(b"123456789") == b"\x00\x0c123456789\xb1\x29\x00"  # its check value is 0x29B1
+
+
+def test_both_parsers_take_a_million_bad_frames_alike_and_recover(run_core, hostile_wire):
+    reader, good, found = FrameReader(), 0, []
+    for start in range(0, len(hostile_wire), 4093):
+        payloads = reader.feed(hostile_wire[start : start + 4093])
+        good += payloads.count(GOOD)
+        found.append(b"".join([b"%c%b" % (len(payload), payload) for payload in payloads]))
+    assert good == 1_000_000
+    assert run_core(hostile_wire, "frames") == b"".join(found)
+
+    chunks = (hostile_wire[at : at + 60_000] for at in range(0, len(hostile_wire), 60_000))
+    records = b"".join(b"R" + struct.pack("<H", len(chunk)) + chunk for chunk in chunks)
+    assert run_core(struct.pack("<IB", 0, 1) + records).endswith(b"\0\0")
+
+
+class Script:
+    """A careless host and an erratic cart, which between them reach every rule of the core."""
+
+    def __init__(self, seed):
+        self.chance = chance = random.Random(seed)
+        self.now, switches = chance.choice([0, WRAP - 3_000_000]), seed % 3 > 0
+        hello = Hello(1, 0, 7, 20_000, 5_000, 50_000, 1, switches, 60_000, 2400, 5000)
+        self.twin = Core(hello, self.now)
+        self.stdin, self.expected = [struct.pack("<IB", self.now, switches)], []
+        self.state, self.faults = State(*[0] * len(State._fields)), set()
+        self.sensors, self.speed, self.duty, self.silent = Sensors(), 0, 0, 0
+
+    def step(self):
+        chance = self.chance
+        if chance.random() < 0.01:
+            self.speed = chance.choice([0, 0, 1, -1, 40, -40, 300, -300])
+            self.duty = chance.choice([0, 0, 300, -900, 4000, -10_000, 32_767, -32_768])
+        cart, pole, lost, switches = self.sensors
+        if chance.random() < (0.05 if switches else 0.002):
+            switches = 0 if switches else chance.choice([1, 2, 4])
+        cart = max(-20_000, min(cart + self.speed, 20_000))
+        self.sensors = Sensors(cart, pole - 3, lost + (chance.random() < 0.001), switches)
+        self.now = self.twin.due_us
+        sent = self.twin.poll(self.sensors, self.now)
+        self.note(b"P" + struct.pack("<iiHB", *self.sensors), sent)
+        if sent:
+            self.state = State(*decode(FrameReader().feed(sent)[0])[1])
+            self.faults.add(self.state.fault)
+            self.answer()
+
+    def answer(self):
+        chance, state = self.chance, self.state
+        self.silent = chance.randrange(30) if chance.random() < 0.01 else max(self.silent - 1, 0)
+        tick = (state.tick - chance.choice([0] * 12 + [1, 4, 5, 30, -1])) % WRAP
+        data = b"" if self.silent else encode(Type.COMMAND, tick, self.duty, 0)
+        if chance.random() < (0.02 if state.mode in (Mode.HOMING, Mode.ARMED) else 0.5):
+            stamp = chance.randrange(8), chance.choice([7] * 9 + [8]), tick
+            kind = Type(chance.randint(Type.CONFIGURE, Type.CLEAR))
+            data += encode(kind, *stamp, *(self.settings() if kind == Type.CONFIGURE else ()))
+        if chance.random() < 0.02:
+            data += chance.choice([encode(Type.IDENTIFY, tick), chance.randbytes(90), frame(b"\4")])
+        self.note(b"R" + struct.pack("<H", len(data)) + data, self.twin.receive(data, self.now))
+
+    def settings(self):
+        pick = self.chance.choice
+        return BoardSettings(
+            pick([20_000] * 4 + [5_000, 5_001, 16_667, 50_000, 4_999, 0]),
+            pick([1, 1, 1, -1, -1, 0, 2]),
+            pick([0, 800, 800, 5000, 5001]),
+            pick([0, 50, 255, 255]),
+            pick([0, 1, 47, 47, 2000, 2001]),
+            *pick([(0, 0), (5, 5), (9, 2), (-(2**31), 2**31 - 1), *[(-15_001, 18_000)] * 6]),
+        )
+
+    def note(self, record, sent):
+        self.stdin.append(record)
+        self.expected.append(sent + struct.pack("<Bh", self.twin.enabled, self.twin.duty))
+
+
+def test_the_twin_sends_and_drives_exactly_as_the_c_core_does(run_core):
+    faults = set()
+    for seed in range(6):
+        script = Script(seed)
+        for _ in range(30_000):
+            script.step()
+        assert run_core(b"".join(script.stdin)) == b"".join(script.expected), f"seed {seed}"
+        faults |= script.faults
+    assert faults == set(Fault) - {Fault.HUNG_LOOP, Fault.HOMING_TIMEOUT}
