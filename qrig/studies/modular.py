@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from controller.contracts import Ending
+from controller.contracts import Ending, Vector
 from controller.policy import Policy
 from controller.randomness import stream_seeds
 from controller.trainer import UNLIMITED
@@ -71,7 +71,7 @@ def plan() -> Plan:
         measure="failures before the pole balanced, in the runs where it did",
         rows=rows,
         runs=30,
-        shown=("holds_frozen", "experts_used"),
+        shown=("holds_frozen", "experts_used", "leading_share"),
         plots={
             "experts-used.png": modular_plots.experts_used,
             "ownership.png": modular_plots.ownership,
@@ -107,7 +107,10 @@ def learn_to_balance(job: Job, survivals: int = 1) -> Outcome:
     figures: dict[str, float | None] = {"steps": trainer.steps, "holds_frozen": frozen}
     if len(policy.arrays["gate"]) == 1:
         return Outcome(True, trainer.failures, figures)
-    figures["experts_used"] = experts_used(policy, job.config, job.seed)
+    shares = _gate_shares(policy, job.config, job.seed)
+    leads = np.bincount(shares.argmax(axis=1)) / len(shares)
+    figures["experts_used"] = int((leads >= _USED_SHARE).sum())
+    figures["leading_share"] = float(shares.max(axis=1).mean())
     detail = {"owners": _owners(policy, job.config)} if job.pictured else {}
     return Outcome(True, trainer.failures, figures, detail)
 
@@ -127,17 +130,17 @@ def guess_weights(job: Job, survivals: int = 1) -> Outcome:
     return Outcome(False, None)
 
 
-def experts_used(policy: Policy, config: Config, seed: int) -> int:
-    """Count the experts that lead the gate for some part of the frozen policy's own motion."""
-    plant, leads = Simulation(config.plant, config.task, seed), []
+def _gate_shares(policy: Policy, config: Config, seed: int) -> Vector:
+    """Return each expert's share at each step of the frozen policy's own motion."""
+    plant, shares = Simulation(config.plant, config.task, seed), []
     ending = Ending.FAILURE
     for _ in range(_WATCHED_STEPS):
         if ending != Ending.NONE:
             plant.reset()
             policy.reset()
         ending = plant.actuate(policy.act(plant.sense().observation)).ending
-        leads.append(policy.thinking().gate_shares.argmax())
-    return int((np.bincount(leads) >= _USED_SHARE * _WATCHED_STEPS).sum())
+        shares.append(policy.thinking().gate_shares)
+    return np.array(shares)
 
 
 def _owners(policy: Policy, config: Config) -> list[dict[str, Any]]:

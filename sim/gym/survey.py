@@ -26,6 +26,8 @@ class Survey(NamedTuple):
     episode_steps: int
     reward_scale: float
     """Brings values to about ±1."""
+    steps: int
+    """How many it took."""
     threshold: float | None
     """The mean return that the environment calls solved."""
 
@@ -47,7 +49,7 @@ def survey(env: Any, seed: int) -> Survey:
     task = EnvironmentTask(kind="gymnasium", success_return=bar, typical_reward=typical)
     sizes = np.abs(rewards)
     value = max(sizes.mean() * min(_HORIZON, limit), sizes.max())
-    return Survey(plant, task, commands, limit, float(1 / (value or 1.0)), threshold)
+    return Survey(plant, task, commands, limit, float(1 / (value or 1.0)), len(rewards), threshold)
 
 
 def _check_observations(env: Any) -> None:
