@@ -1,0 +1,38 @@
+"""Whole commands: start-up, the first compilation, and peak memory."""
+
+from collections.abc import Iterator
+
+from benchmarks.processes import QRIG, Plan, cost_of, figures_of, median_cost, peer
+from benchmarks.table import Row, limited
+
+_REPEATS = 9
+
+
+def rows(plan: Plan) -> Iterator[Row]:
+    output = ("-o", plan.folder / "policy.npz", "--force")
+    ours = median_cost([(*QRIG, "train", "gym-cartpole", *output, "--seed", n) for n in plan.seeds])
+    theirs, note = None, ""
+    if ars := peer(plan, "sb3_ars"):
+        script = (plan.peers, "-m", "benchmarks.peers.sb3_ars", "--save", round(ars["steps"]))
+        theirs = median_cost([(*script, plan.folder / "ars.zip")] * _REPEATS)
+        note = f"ARS learns for its median of {ars['steps']:,.0f} steps, with no checks"
+    what = "Process of `qrig train gym-cartpole`"
+    yield Row(what, ours.wall, "s", theirs.wall if theirs else None, "ARS", 0.5, note=note)
+    yield Row(f"{what}, CPU", ours.cpu, "s", theirs.cpu if theirs else None, "ARS", 0.5)
+
+    for word in ("--help", "configs"):
+        cost = median_cost([(*QRIG, word)] * _REPEATS)
+        yield limited(f"`qrig {word}`", cost.wall, "s", 0.3, f"CPU {cost.cpu:.2f} s")
+
+    demo, cache = (*QRIG, "demo", "--headless", "--seconds", 0.02), str(plan.folder / "cache")
+    first, later = (cost_of(*demo, QRIG_CACHE_DIR=cache) for _ in range(2))
+    note = (
+        f"the first takes {first.wall:.1f} s (CPU {first.cpu:.1f} s), the next {later.wall:.1f} s"
+    )
+    yield limited("Compiling before `qrig demo` moves", first.wall - later.wall, "s", 15, note)
+
+    presets = figures_of(*QRIG, "configs", "--json")["presets"]
+    peaks = {name: cost_of(*QRIG, "train", name, *output).megabytes for name in presets}
+    largest = max(peaks, key=peaks.__getitem__)
+    yield limited("Peak memory of training", peaks[largest], "MB", 400, f"`{largest}`")
+    yield limited("Peak memory while compiling", first.megabytes, "MB", 400, "`qrig demo`")
