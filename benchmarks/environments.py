@@ -9,10 +9,10 @@ import gymnasium
 
 import qrig
 import qrig.envs
-from benchmarks.training import greedy
 from benchmarks.processes import Plan
 from benchmarks.solving import EPISODES, mean_return
 from benchmarks.table import Row
+from benchmarks.training import greedy
 
 _STEPS, _REPEATS = 20_000, 9
 # Each preset, or None for `env=` with its defaults; its environment; and the score to reach.

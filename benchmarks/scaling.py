@@ -25,12 +25,14 @@ _GROWTH = 10
 _SLACK = 1.25  # for noise, and for jobs that outgrow a processor's cache
 _UNITS = (16, 200, 2000)
 _FAST = "--headless --fast --force"
+_BRIEF = "--force --set training.pass_mark=0 --set training.steps={n}"
+_PUSHED = "--set plant.imperfections.push=0.3"
 # Each job: its usual size, and its command, with {n} for the size. Later ones read earlier output.
 _JOBS = [
-    (100_000, "steps", "train cartpole-modular -o t.npz --force --set training.pass_mark=0 --set training.steps={n}"),
+    (100_000, "steps", f"train cartpole-modular -o t.npz {_BRIEF}"),
     (100, "runs", "eval p.npz --set evaluation.runs={n}"),
     (60, "s", f"run p.npz {_FAST} --seconds {{n}}"),
-    (60, "s", f"run p.npz {_FAST} --seconds {{n}} --record {{n}}.mcap --set plant.imperfections.push=0.3"),
+    (60, "s", f"run p.npz {_FAST} --seconds {{n}} --record {{n}}.mcap {_PUSHED}"),
     (60, "s", "replay {n}.mcap --headless"),
     (60, "s", "replay {n}.mcap --headless --verify"),
     (60, "s", "replay {n}.mcap --headless --against lqr"),
@@ -40,7 +42,7 @@ _JOBS = [
     (6, "s", "replay 60.mcap --video out.gif --force --seconds {n}"),
     (30, "s", f"deploy rig.npz --port virtual --yes {_FAST} --seconds {{n}} --record out.mcap"),
     (45, "s", "identify {n}.csv"),
-]  # fmt: skip
+]
 _NETWORK_JOBS = [
     "eval {n}.npz --set evaluation.runs=10",
     "export {n}.npz -o out.h --force",

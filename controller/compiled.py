@@ -8,8 +8,10 @@ one door from Python into them. Kernels allocate nothing: they write into arrays
 import hashlib
 import logging
 import os
-from collections.abc import Callable
-from contextlib import suppress
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, singledispatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -75,7 +77,21 @@ def _machine_code(function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         dispatcher.enable_caching()
         numba.config.CACHE_DIR = users_folder
-    return dispatcher.compile(types)
+    with _interrupts_deferred():
+        return dispatcher.compile(types)
+
+
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """LLVM calls back into Python, where a KeyboardInterrupt is lost or spoils the code."""
+    caught: list[int] = []
+    with ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGINT, lambda number, frame: caught.append(number))
+            undo.callback(signal.signal, signal.SIGINT, before)
+        yield
+    if caught:
+        signal.raise_signal(signal.SIGINT)
 
 
 @cache
@@ -89,15 +105,9 @@ def _begin_compiling() -> None:
 def _cache_root() -> Path:
     """A folder named after all kernel source: numba itself misses an edit to a callee."""
     home = Path(__file__).parents[1]
-    paths = sorted([*home.glob("controller/**/*.py"), *home.glob("sim/**/*.py")])
-    sources = (path.read_bytes() for path in paths)
-    kernels = b"".join(
-        source
-        for source in sources
-        if b"@kernel" in source or b".register" in source or b"@generic" in source
-    )
-    shared = (home / "controller" / name for name in ("compiled.py", "contracts.py"))
-    version = _digest(kernels + b"".join(path.read_bytes() for path in shared))
+    packages = ("controller", "sim", "hil")
+    paths = sorted(path for package in packages for path in (home / package).rglob("*.py"))
+    version = _digest(b"".join(path.read_bytes() for path in paths))
     parent = os.environ.get("QRIG_CACHE_DIR") or platformdirs.user_cache_dir("qrig")
     return Path(parent, f"{version}-{numba.__version__}")
 

@@ -1,9 +1,9 @@
 """The input stage: from observations and past commands to a network's scaled inputs.
 
-    features = (the observation, [cos θ], the past commands from newest to oldest, 1)
+    features = (the observation, [cos θ, θ̇²], the past commands from newest to oldest, 1)
     inputs   = matrix · features
 
-The matrix holds the scaling, and the delay predictor if there is one.
+The matrix holds the scaling, and the delay predictor or the pole's energy if there is one.
 """
 
 import math
@@ -22,6 +22,7 @@ from controller.model import MAX_DELAY, Interface, LinearModel
 from controller.settings import Positive, Settings
 
 MAX_INPUTS = 40
+CIRCULAR_FEATURES = 2  # cos θ and θ̇²
 
 
 class StageShape(Settings):
@@ -32,15 +33,20 @@ class StageShape(Settings):
     angle: Annotated[int, Field(ge=-1, le=MAX_INPUTS)]
     """Which of them wraps at ±π, or -1."""
     circular: bool
-    """Whether that angle is given as its sine, with its cosine after the observation."""
+    """Whether that angle is given as its sine, with cos θ and θ̇² after the observation."""
     difference_interval: Annotated[float, Field(ge=0)]
     """If positive, rates are first differences of positions over this time."""
     past_commands: Annotated[int, Field(ge=0, le=MAX_DELAY + 1)]
     """How many commands it remembers."""
 
     @property
+    def state_features(self) -> int:
+        """How many features come from the observation alone."""
+        return self.size + CIRCULAR_FEATURES * self.circular
+
+    @property
     def features(self) -> int:
-        return self.size + self.circular + self.past_commands + 1
+        return self.state_features + self.past_commands + 1
 
 
 class Stage(NamedTuple):
@@ -81,7 +87,9 @@ class InputSettings(Settings):
     command_scale: Positive = 0.3
     """Multiplies each past command that is an input."""
     circular: bool = False
-    """Give the angle as its sine and cosine, for a pole that goes all the way round."""
+    """For a pole that goes all the way round: give sin θ, cos θ and the pole's energy."""
+    energy_scale: Positive = 3.0
+    """Multiplies that energy, which is −1 for a pole that hangs still and 0 for one upright."""
 
     def design(
         self, interface: Interface, linear_model: Callable[[], LinearModel]
@@ -90,8 +98,8 @@ class InputSettings(Settings):
         size = len(interface.names)
         if self.stretch and len(self.stretch) != size:
             raise InputError(f"agent.inputs.stretch: needs {size} numbers for this plant.")
-        if self.circular and (self.predict or interface.angle < 0):
-            raise InputError("agent.inputs.circular: needs a plant with an angle, and no predict.")
+        if self.circular and (self.predict or not interface.falling_speed):
+            raise InputError("agent.inputs.circular: needs a plant with a pole, and no predict.")
         scales = np.array(interface.scales)
         if self.circular:
             scales[interface.angle] = 1.0
@@ -108,22 +116,27 @@ class InputSettings(Settings):
         if self.predict and interface.delay:
             linear = gains[:, None] * predictor(linear_model(), interface.delay)
         else:
-            cosine = [gains[interface.angle]] * self.circular
-            linear = np.diag([*gains, *cosine, *[self.command_scale] * remembered])
-        return shape, np.column_stack([linear, -linear[:, :size] @ interface.centres])
+            circle = [gains[interface.angle], 0.0] * self.circular
+            linear = np.diag([*gains, *circle, *[self.command_scale] * remembered])
+        matrix = np.column_stack([linear, -linear[:, :size] @ interface.centres])
+        if self.circular:
+            # The states from which a pole just reaches the top are a thin curved ridge, which
+            # round units fit badly. On this input, (cos θ − 1) / 2 + (θ̇ / falling speed)², it is 0.
+            energy = np.array([0.5, interface.falling_speed**-2, -0.5])
+            matrix[size + 1, [size, size + 1, -1]] = self.energy_scale * energy
+        return shape, matrix
 
 
 def mirror_signs(shape: StageShape, inputs: int) -> Table:
-    """Return what multiplies each input when the plant is mirrored: only a cosine stays."""
+    """Return what multiplies each input when the plant is mirrored: cosine and energy stay."""
     signs = np.full(inputs, -1, np.float32)
-    if shape.circular:
-        signs[shape.size] = 1
+    signs[shape.size : shape.state_features] = 1
     return signs
 
 
 @kernel
 def _newest_command(stage: Stage) -> int:
-    return len(stage.previous[0]) + stage.circular
+    return len(stage.previous[0]) + CIRCULAR_FEATURES * stage.circular
 
 
 @kernel
@@ -152,6 +165,7 @@ def prepare(
         previous[variable] = observation[variable]
     if stage.circular:
         features[size] = math.cos(observation[stage.angle])
+        features[size + 1] = features[stage.angle + 1] ** 2
         features[stage.angle] = math.sin(observation[stage.angle])
     for row in range(stage.matrix.shape[0]):
         value = 0.0

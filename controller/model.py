@@ -29,6 +29,8 @@ class Interface:
     centres: tuple[float, ...]
     angle: int = -1
     """Which variable wraps at ±π, or -1."""
+    falling_speed: float = 0.0
+    """How fast a pole that fell from upright passes the bottom, rad/s. Its rate follows `angle`."""
     difference_interval: float = 0.0
     """If positive, only positions are sensed: each rate is a first difference over this time."""
     delay: int = 0

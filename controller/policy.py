@@ -40,11 +40,11 @@ class Policy(CompiledController):
         """Raise ValueError or KeyError if the arrays do not fit the manifest."""
         self.manifest, self.agent, self.arrays = manifest, agent, arrays
         shape, matrix, rule = manifest.stage, arrays["input_matrix"], agent.action.rule()
-        least_inputs = shape.size + shape.circular
+        least_inputs = shape.state_features
         if matrix.shape[1:] != (shape.features,) or not least_inputs <= len(matrix) <= MAX_INPUTS:
             raise ValueError(f"input_matrix: its shape {matrix.shape} does not fit the stage")
         unpaired = shape.difference_interval > 0 and shape.size % 2
-        if unpaired or not shape.circular - 1 <= shape.angle < shape.size:
+        if unpaired or not shape.circular - 1 <= shape.angle < shape.size - shape.circular:
             raise ValueError("stage: does not fit an observation of its size")
         network, table = agent.network.thaw(arrays, len(matrix), len(rule.actions))
         mirror = mirror_signs(shape, len(matrix)) if manifest.mirrored else np.zeros(0, np.float32)
@@ -91,7 +91,7 @@ class Policy(CompiledController):
     def _view_gas(self) -> GasView:
         """Undo the stage's matrix, as if no command were in flight."""
         shape, matrix = self.manifest.stage, self.arrays["input_matrix"]
-        size = shape.size + shape.circular
+        size = shape.size + shape.circular  # with the cosine
         inverse = np.linalg.pinv(matrix[:size, :size])
         centres = (self.arrays["centres"][0, :, :size] - matrix[:size, -1]) @ inverse.T
         sharpness = np.maximum(np.abs(self.arrays["sharpness"][0, :, :size]), 1e-6)

@@ -32,7 +32,7 @@ ${tables}
 
 typedef struct {
     float previous[${NAME}_OBSERVATIONS];
-    float features[${NAME}_FEATURES]; /* the observation, [cosine], past commands, 1 */
+    float features[${NAME}_FEATURES]; /* the observation, [cosine, squared rate], past commands, 1 */
     float command;
     int started;
 } ${name}_state;
@@ -59,7 +59,7 @@ static inline void ${name}_prepare(${name}_state *state, const float *observatio
         }
 #endif
         float newer = state->command;
-        for (int i = ${NAME}_OBSERVATIONS + ${NAME}_CIRCULAR; i < ${NAME}_FEATURES - 1; i++) {
+        for (int i = ${NAME}_STATE_FEATURES; i < ${NAME}_FEATURES - 1; i++) {
             const float older = features[i];
             features[i] = newer;
             newer = older;
@@ -70,6 +70,7 @@ static inline void ${name}_prepare(${name}_state *state, const float *observatio
     for (int i = 0; i < ${NAME}_OBSERVATIONS; i++) state->previous[i] = observation[i];
 #if ${NAME}_CIRCULAR
     features[${NAME}_OBSERVATIONS] = cosf(observation[${NAME}_ANGLE]);
+    features[${NAME}_OBSERVATIONS + 1] = features[${NAME}_ANGLE + 1] * features[${NAME}_ANGLE + 1];
     features[${NAME}_ANGLE] = sinf(observation[${NAME}_ANGLE]);
 #endif
     for (int i = 0; i < ${NAME}_INPUTS; i++) {

@@ -177,6 +177,7 @@ class CartPole(PlantConfig):
             ),
             centres=(0.0,) * 4,
             angle=ANGLE,
+            falling_speed=2 * self.pole_frequency,
             symmetric=True,
             **self.sensing(time_unit=1.0),
         )

@@ -145,17 +145,12 @@ class SwingUp(TaskConfig):
         hanging = [_around(np.array([0, 0, math.pi, 0]), share * scales) for share in (0.0, 0.2)]
         if not practice:
             return hanging
-        anywhere = np.array([*(0.8 * scales[:ANGLE]), math.pi, _falling_speed(plant)])
+        anywhere = np.array([*(0.8 * scales[:ANGLE]), math.pi, plant.interface().falling_speed])
         return [*hanging, _around(np.zeros(4), anywhere), _around(np.zeros(4), 0.7 * scales)]
 
     def rules(self, plant: PlantConfig) -> "SwingUpRules":
         limit = plant.interface().scales[POSITION]
-        return SwingUpRules(limit, _falling_speed(plant) / 2, self.effort_cost)
-
-
-def _falling_speed(plant: Any) -> float:
-    """How fast a pole that fell from upright passes the bottom, rad/s."""
-    return 2 * float(plant.pole_frequency)
+        return SwingUpRules(limit, plant.interface().falling_speed / 2, self.effort_cost)
 
 
 class SwingUpRules(NamedTuple):

@@ -41,10 +41,7 @@ def test_the_examples_run(page, tmp_path):
             (tmp_path / "unguarded.py").write_text(block, encoding="utf-8")
             run(tmp_path, "unguarded.py")
         for line in re.findall(r"^qrig .*", block, re.MULTILINE):
-            command, _, redirect = line.partition(" > ")
-            printed = run(tmp_path, "-m", *shlex.split(command))
-            if redirect:
-                (tmp_path / redirect).write_text(printed, encoding="utf-8")
+            printed = run(tmp_path, "-m", *shlex.split(line))
             if "deploy" in line:
                 assert "failures 0" in printed
     assert list(tmp_path.glob("*.npz"))

@@ -1,7 +1,7 @@
 """Weighted Q's network: one normalised RBF layer, grown by a modified neural gas.
 
-The steps and equation numbers are those of Cheng, Yi and Zhao's section 3. docs/methods explains
-each departure from them.
+The steps and equation numbers are those of Cheng, Yi and Zhao's section 3. docs/weighted-q.md
+explains each departure from them.
 """
 
 import math

@@ -126,7 +126,8 @@ class VirtualRig:
         board, seconds = self.board, (self.now_us - self._stepped_us) / 1e6
         self._stepped_us = self.now_us
         duty = board.duty / protocol.FULL_DUTY if board and board.enabled else None
-        self.mechanics.move(seconds, duty, board is not None and board.driving)
+        if seconds:  # 0 if Ctrl-C broke into this step, and the host now disarms
+            self.mechanics.move(seconds, duty, board is not None and board.driving)
         if board:
             self._send(board.poll(self.mechanics.sensors(), self.now_us))
         elif self.now_us >= self._boots_at_us:

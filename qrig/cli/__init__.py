@@ -1,9 +1,10 @@
 """The `qrig` command. Each command imports its workflow when it runs, to keep `--help` quick."""
 
+import io
 import logging
 import os
 import sys
-from typing import NoReturn
+from typing import NoReturn, cast
 
 from qrig.shadowing import refuse_shadowed_packages
 
@@ -14,6 +15,8 @@ def main() -> None:
     """Run the command line, and turn each expected failure into one message and an exit code."""
     # Our matrices are small: a BLAS thread pool only costs start-up time and CPU.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Redirected on Windows, it would otherwise have no θ, and a printed config must be UTF-8.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="replace")
     try:
         refuse_shadowed_packages()
     except ImportError as error:

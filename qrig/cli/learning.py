@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from controller.errors import InputError
 from controller.files import atomic_output, check_output
 from qrig.cli.shared import (
     ControllerArgument,
@@ -24,6 +25,10 @@ INTERRUPTED = 130
 
 def configs(
     name: Annotated[str | None, typer.Argument(help="A preset or a plant.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write it to this file.")
+    ] = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """List the presets, or print one as TOML to edit."""
@@ -31,6 +36,8 @@ def configs(
 
     plants = list(shipped("plant"))
     if name is None:
+        if output:
+            raise InputError(f"--output {output}: name the preset or the plant to write.")
         presets = {key: read_toml(path)["description"] for key, path in shipped("preset").items()}
         lines = [f"{key:<28}{description}" for key, description in presets.items()]
         text = "\n".join([*lines, "", f"Plants, for --plant: {', '.join(plants)}"])
@@ -42,7 +49,11 @@ def configs(
 
     is_plant = name in plants and name not in shipped("preset")
     settings = load_plant(name) if is_plant else load_config(name)
-    report(settings.model_dump(), to_toml(settings).rstrip(), as_json)
+    text = to_toml(settings)
+    if output:
+        with atomic_output(output, force) as draft:
+            draft.write_text(text, encoding="utf-8")
+    report(settings.model_dump(), f"Wrote {output}." if output else text.rstrip(), as_json)
 
 
 def train(

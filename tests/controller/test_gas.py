@@ -121,7 +121,7 @@ def test_old_edges_go_and_then_the_unit_that_has_none():
 
 def test_the_graph_stays_sound_through_much_growth_and_deletion():
     layer, random = (
-        Layer(max_age=5, max_units=30, activation_threshold=1.0),
+        Layer(max_age=1, max_units=30, activation_threshold=1.0),
         np.random.default_rng(1),
     )
     sizes = []
