@@ -131,8 +131,6 @@ class SwingUp(TaskConfig):
 
     plant_kind: ClassVar = "cartpole"
 
-    effort_cost: NonNegative = 0.0
-    """Share of a step's reward that a full command forfeits."""
     deadline: Positive = 5.0
     """A run succeeds if the pole is within 12° from this many seconds on."""
 
@@ -150,13 +148,16 @@ class SwingUp(TaskConfig):
 
     def rules(self, plant: PlantConfig) -> "SwingUpRules":
         limit = plant.interface().scales[POSITION]
-        return SwingUpRules(limit, plant.interface().falling_speed / 2, self.effort_cost)
+        return SwingUpRules(limit, plant.interface().falling_speed / 2)
+
+
+# Shares of a step's reward. Height alone is too flat at the top to hurry the last degrees.
+_TRACK_END_COST, _NOT_UP_COST = 0.6, 0.3
 
 
 class SwingUpRules(NamedTuple):
     position_limit: float
     calm_spin: float
-    effort_cost: float
 
 
 @judge.register
@@ -166,10 +167,11 @@ def _judge_swing_up(rules: SwingUpRules, state: Vector, command: float) -> Verdi
         return Verdict(0.0, Ending.FAILURE.value, False)
     spin = state[ANGULAR_VELOCITY] / rules.calm_spin
     height = (1.0 + math.cos(state[ANGLE])) / 2.0
-    centring = 1.0 - off_centre * off_centre / 2.0
+    centring = 1.0 - _TRACK_END_COST * off_centre * off_centre
     calm = (1.0 + math.exp(-spin * spin)) / 2.0
-    reward = height * centring * calm * (1.0 - rules.effort_cost * command * command)
-    return Verdict(reward, Ending.NONE.value, abs(state[ANGLE]) <= FALLEN_ANGLE)
+    up = abs(state[ANGLE]) <= FALLEN_ANGLE
+    reward = height * centring * calm * (1.0 if up else 1.0 - _NOT_UP_COST)
+    return Verdict(reward, Ending.NONE.value, up)
 
 
 class Goal(TaskConfig):
