@@ -1,12 +1,9 @@
-"""How well the presets learn, over training seeds: `python benchmarks/learning.py [ROW ...]`.
+"""How well the presets learn, over training seeds: `python -m benchmarks.learning [PRESET ...]`.
 
 Each row prints the mean and the range over its seeds. The presets were tuned on seeds under 1,000.
 """
 
 import argparse
-import os
-
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numba
 import numpy as np
