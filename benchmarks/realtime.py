@@ -12,6 +12,7 @@ from benchmarks.processes import Plan
 from benchmarks.table import Row, limited
 
 _SECONDS = 30.0
+_RECORDED_MICROSECONDS = 0.1  # a recording's times are rounded to this
 
 
 def rows(plan: Plan) -> Iterator[Row]:
@@ -56,4 +57,5 @@ def _rate_error(times: Any, hertz: int) -> float:
 
 
 def _period_error(times: Any, hertz: int) -> float:
-    return float(1e6 * np.percentile(abs(np.diff(times) - 1 / hertz), 99))
+    error = float(1e6 * np.percentile(abs(np.diff(times) - 1 / hertz), 99))
+    return max(error, _RECORDED_MICROSECONDS)

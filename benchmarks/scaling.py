@@ -42,6 +42,7 @@ _JOBS = [
     (6, "s", "replay 60.mcap --video out.gif --force --seconds {n}"),
     (30, "s", f"deploy rig.npz --port virtual --yes {_FAST} --seconds {{n}} --record out.mcap"),
     (45, "s", "identify {n}.csv"),
+    (20, "runs", "study sweep.toml --runs {n} --jobs 1 --force"),
 ]
 _NETWORK_JOBS = [
     "eval {n}.npz --set evaluation.runs=10",
@@ -56,6 +57,7 @@ def rows(plan: Plan) -> Iterator[Row]:
         qrig.train("cartpole-modular").save("p.npz")
         qrig.train("rig-modular").save("rig.npz")
         _write_logs()
+        Path("sweep.toml").write_text('preset = "paper-weighted"')
         for size, unit, line in _JOBS:
             yield _grown(line, unit, size, partial(_command, line), _process_note(line, size))
         yield _grown("read_recording", "s", 60, lambda n: qrig.read_recording(f"{n}.mcap"))
@@ -101,7 +103,7 @@ def _title(line: str) -> str:
     """Keep a command's verb, and the options that say which job it is."""
     if "{n}" not in line:
         return line
-    dull = ("--force", "--set", "--seconds", "--yes", "--port", "--headless")
+    dull = ("--force", "--set", "--seconds", "--yes", "--port", "--headless", "--runs", "--jobs")
     verb, *words = line.split()
     return " ".join([verb, *(word for word in words if word[:2] == "--" and word not in dull)])
 

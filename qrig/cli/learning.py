@@ -1,6 +1,7 @@
 """The commands that make and judge a policy: configs, train, eval and export."""
 
 import dataclasses
+import gc
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -96,6 +97,7 @@ def train(
                 say("Interrupted before it had learned. Nothing was saved.")
             raise typer.Exit(INTERRUPTED) from None
         policy.save(output, force)
+    gc.freeze()  # or Python's exit searches all of numba, which takes longer than a small training
     cost, result = policy.manifest.training, policy.manifest.evaluation
     text = (
         f"Saved {output}: {cost['units']} units, in {cost['train_seconds']:.2f} CPU-seconds."
