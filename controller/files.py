@@ -14,6 +14,8 @@ PathLike = str | os.PathLike[str]
 def check_output(path: PathLike, force: bool) -> Path:
     """Refuse an output path that cannot be written. Call it before the work starts."""
     target = Path(path)
+    if str(target).startswith("--"):
+        raise InputError(f"{target}: looks like an option. Put a file name before it.")
     if target.is_dir():
         raise InputError(f"{target}: is a folder. Give a file name.")
     if target.exists() and not force:

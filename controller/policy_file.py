@@ -17,6 +17,7 @@ from controller.settings import Settings, parse
 FORMAT_VERSION = 1
 MAX_POLICY_BYTES = 32_000_000  # packed or unpacked; the largest network allowed takes 5 MB
 _MAX_ARRAYS = 64
+_RECORDING = b"\x89MCAP"
 _LARGEST_NUMBER = 1e12  # larger ones could overflow a float32 inside the network
 
 
@@ -50,6 +51,8 @@ def pack(manifest: Manifest, arrays: Arrays) -> bytes:
 
 def unpack(content: bytes, source: str) -> tuple[Manifest, Arrays]:
     """Read a policy file's bytes. Nothing in them is run, and sizes are checked before use."""
+    if content.startswith(_RECORDING):  # it holds a policy, which zipfile might find
+        raise InputError(f"{source}: is a recording, not a policy. Play it with `qrig replay`.")
     try:
         arrays = _read_arrays(content)
         values = json.loads(arrays.pop("manifest").tobytes())

@@ -33,6 +33,9 @@ class Settings(BaseModel):
     def _refuse_unknown_keys(cls, values: Any) -> Any:
         for key in values if isinstance(values, dict) else ():
             if key not in cls.model_fields:
+                for name, field in cls.model_fields.items():
+                    if key in getattr(field.annotation, "model_fields", ()):
+                        raise ValueError(f"the key {key!r} belongs under {name!r}. Move it there.")
                 raise ValueError(unknown("key", str(key), list(cls.model_fields)))
         return values
 

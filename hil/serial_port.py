@@ -99,7 +99,10 @@ def _mend(name: str, baud: int, error: Exception) -> str:
     if "://" in name:
         return "nothing answers there. Start `qrig rig serve`, and give the URL that it prints."
     if code == errno.ENOENT or "FileNotFoundError" in text:
-        return "no such port. Plug the board in; `qrig rig ports` lists the ports that there are."
+        return (
+            "no such port. Plug the board in; `qrig rig ports` lists the ports that there are. "
+            "With no hardware, give `virtual`."
+        )
     if code in (errno.EBUSY, errno.EAGAIN) or "PermissionError" in text:
         return "is busy. Close the Arduino IDE's serial monitor, or whatever else has it open."
     if code in (errno.EACCES, errno.EPERM):

@@ -26,6 +26,8 @@ def locate(what: str, source: PathLike, beside: Path = Path()) -> Path:
         return names[source]
     path = beside / source
     if not path.is_file():
+        if Path(f"{path}.toml").is_file():
+            raise InputError(f"{path}: no such file. Did you mean {path}.toml?")
         from controller.settings import unknown
 
         raise InputError(f"{path}: no such file, and an {unknown(what, str(source), list(names))}")

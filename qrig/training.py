@@ -157,10 +157,10 @@ def run_session(session: Session, on_check: Callable[[Check], None] | None = Non
             if training.stop_when_perfect and check.success == 1:
                 break
     except KeyboardInterrupt:
-        kept = _judged(session, best.policy, practising, validating) if best else None
+        kept = _judged(session, best, practising, validating) if best else None
         raise TrainingInterrupted(kept if kept and _learned(kept, session) else None) from None
     assert best is not None
-    policy = _judged(session, best.policy, practising, validating)
+    policy = _judged(session, best, practising, validating)
     if not _learned(policy, session):
         raise JobError(
             f"It did not learn: {policy.manifest.evaluation['success_rate']:.0%} of fresh runs "
@@ -195,10 +195,10 @@ class _Stopwatch:
 
 
 def _judged(
-    session: Session, policy: Policy, practising: _Stopwatch, validating: _Stopwatch
+    session: Session, best: Check, practising: _Stopwatch, validating: _Stopwatch
 ) -> Policy:
     """Evaluate the chosen policy on fresh starts, and write that and the cost in its manifest."""
-    trial, trainer = session.config.evaluation, session.trainer
+    trial, trainer, policy = session.config.evaluation, session.trainer, best.policy
     runs = min(trial.runs, max(_VERDICT_STEPS // trial.steps, 10))
     with validating:
         result = session.score(policy, trial.model_copy(update={"runs": runs}), "verdict")
@@ -206,6 +206,7 @@ def _judged(
         "train_seconds": practising.seconds + validating.seconds,
         "validation_seconds": validating.seconds,
         "steps": trainer.steps,
+        "kept_steps": best.steps,
         "episodes": trainer.episodes,
         "failures": trainer.failures,
         "units": policy.units,

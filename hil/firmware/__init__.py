@@ -6,14 +6,19 @@ from controller.errors import InputError
 from controller.files import atomic_output, check_output
 
 SKETCH = Path(__file__).parent / "qrig_uno"
+_SETTINGS = "settings.h"
 
 
 def write_sketch(folder: Path, force: bool) -> Path:
-    """Copy the sketch into `folder`. Return its .ino file, which the IDE wants named alike."""
+    """Copy the sketch into `folder`. Return its .ino file, which the IDE wants named alike.
+
+    A `settings.h` that is already there describes the user's rig, so not even `force` replaces it.
+    """
     main = folder / f"{folder.resolve().name}.ino"
     copies = {
         source: main if source.suffix == ".ino" else folder / source.name
         for source in sorted(SKETCH.iterdir())
+        if source.name != _SETTINGS or not (folder / _SETTINGS).exists()
     }
     try:
         folder.mkdir(exist_ok=True)

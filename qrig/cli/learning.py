@@ -100,8 +100,9 @@ def train(
     gc.freeze()  # or Python's exit searches all of numba, which takes longer than a small training
     cost, result = policy.manifest.training, policy.manifest.evaluation
     text = (
-        f"Saved {output}: {cost['units']} units, in {cost['train_seconds']:.2f} CPU-seconds."
-        f" {result['success_rate']:.0%} of {result['runs']} fresh runs succeed."
+        f"Saved {output}: the best check, from step {cost['kept_steps']:,}. It has {cost['units']} "
+        f"units, and training took {cost['train_seconds']:.2f} CPU-seconds.\n"
+        f"{result['success_rate']:.0%} of {result['runs']} fresh runs succeed."
     )
     report({**cost, "policy": str(output), "evaluation": result}, text, as_json)
 

@@ -114,7 +114,7 @@ def calibrate(
     text = (
         f"The track is {rig.track_length:.3f} m. From {rig.top_speed:.2f} m/s the cart stops in "
         f"{rig.stopping_distance * 1000:.0f} mm, and {rig.breakaway:.0%} duty moves it.\n"
-        f"Reversed, and allowed for: {backwards or 'nothing'}.\n"
+        + (f"Wired in reverse, which qrig allows for: {backwards}.\n" if backwards else "")
         + (f"Stored in {path}" if path else "The virtual rig's calibration is not stored.")
     )
     report(rig.model_dump() | {"file": str(path) if path else None}, text, as_json)

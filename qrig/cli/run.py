@@ -45,7 +45,7 @@ def demo(
     check_seconds(seconds)
     say(f"Training {DEMO_PRESET}...")
     choice = choose(qrig.train(DEMO_PRESET, seed=seed))._replace(name=DEMO_PRESET)
-    say("Balancing." if headless else "Balancing. In the window, the arrow keys push; Esc quits.")
+    say("Balancing.")
     if headless and seconds is None:
         seconds = NO_DISPLAY_SECONDS
     _conclude(run_choice(choice, seed=seed, seconds=seconds, headless=headless), as_json)

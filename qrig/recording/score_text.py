@@ -7,6 +7,7 @@ from statistics import fmean
 from qrig.recording.scores import Intervention, Recovery, Score
 
 _MOST_LISTED = 20
+_MOST_SIDE_BY_SIDE = 3  # runs; so few fit a narrow terminal as columns
 
 
 def summary(score: Score) -> dict[str, str]:
@@ -30,9 +31,9 @@ def summary(score: Score) -> dict[str, str]:
 
 
 def comparison(runs: Sequence[tuple[str, Score]]) -> str:
-    """Return a row for each named run, and then what happened in each."""
+    """Return each named run's figures, and then what happened in each."""
     rows = [{"file": name, "controller": one.controller} | summary(one) for name, one in runs]
-    parts = [_table(rows)]
+    parts = [_table(rows, sideways=len(rows) <= _MOST_SIDE_BY_SIDE)]
     for name, one in runs:
         if one.pushes or one.interventions:
             pushes = [_push_row(push) for push in one.pushes[:_MOST_LISTED]]
@@ -55,7 +56,7 @@ def _push_row(push: Recovery) -> dict[str, str]:
         return row
     return row | {
         "peak angle": _degrees(push.peak_angle),
-        "settled": "failed" if push.failed else settling,
+        "settling": "failed" if push.failed else settling,
     }
 
 
@@ -72,12 +73,14 @@ def _degrees(angle: float) -> str:
     return f"{math.degrees(angle):.1f}°"
 
 
-def _table(rows: list[dict[str, str]]) -> str:
+def _table(rows: list[dict[str, str]], sideways: bool = False) -> str:
     """Names may come from other people's files, so control characters are left out."""
     headings = list(dict.fromkeys(heading for row in rows for heading in row))
     lines = [headings] + [
         ["".join(filter(str.isprintable, row.get(heading, "-"))) for heading in headings]
         for row in rows
     ]
+    if sideways:
+        lines = [list(column) for column in zip(*lines, strict=True)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

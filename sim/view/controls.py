@@ -32,7 +32,7 @@ class Controls:
 
     def legend(self) -> Legend:
         if self._mode == "hardware":
-            return [[("Space", "STOP the motor"), ("Esc", "stop and quit")]]
+            return [[("Space or Esc", "STOP the motor, and quit")]]
         labels = zip(("← →", "A D"), self._targets, strict=False)
         pushes = [(keys, f"push the {target}") for keys, target in labels]
         if self._by_hand:

@@ -74,9 +74,11 @@ def _draw_heading(painter: Painter, area: FRect, board: Board) -> None:
         if shown:
             x = painter.text(word, (x, y), colour, 12).right + 14
     figures = [f"{tick.time:.1f} s", f"episode {tick.episode + 1}"] if tick else []
-    figures.append(f"{board.rate:,.1f} Hz")
-    if board.setup.mode != "replay":
-        figures += [f"overruns {status.overruns}", f"failures {status.failures}"]
+    rate = f"{board.rate:,.1f} Hz"
+    if board.setup.mode == "replay":
+        figures.append(f"recorded at {rate}")
+    else:
+        figures += [rate, f"overruns {status.overruns}", f"failures {status.failures}"]
     painter.text("   ·   ".join(figures), (area.right - 2, y), MUTED, 12, "midright")
 
 

@@ -183,4 +183,5 @@ def test_firmware_is_written_for_the_ide_and_replaces_nothing_unasked(cli):
     assert Path("my_rig/my_rig.ino").is_file()
     Path("my_rig/settings.h").write_text("mine")
     assert cli("rig", "firmware", "-o", "my_rig")[0] == 2
+    assert cli("rig", "firmware", "-o", "my_rig", "--force")[0] == 0
     assert Path("my_rig/settings.h").read_text() == "mine"

@@ -41,6 +41,8 @@ def test_a_printed_preset_trains_evaluates_and_exports(tmp_path):
         ("eval whole.npz --plant mountaincar", 2, "whole.npz: plant.kind: it was trained for"),
         ("eval whole.npz --plant cartpole", 2, "plant.actuator.kind"),
         ("eval whole.npz --set agent.mirror=false", 2, "--set agent: only keys under"),
+        ("eval whole.npz --set plant.delay=2", 2, "belongs under 'imperfections'"),
+        ("run whole.npz --headless --record --json", 2, "looks like an option"),
         ("export whole.npz -o cut.npz", 2, "already exists"),
     ],
 )

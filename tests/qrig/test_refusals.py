@@ -68,6 +68,11 @@ def test_a_bad_file_of_each_kind(suffix, fault, good, tmp_path):
     refusal(path)
 
 
+def test_a_recording_is_not_taken_for_the_policy_inside_it(trained, tmp_path):
+    qrig.run(trained("rig-modular"), headless=True, fast=True, seconds=1, record=tmp_path / "r.npz")
+    assert "qrig replay" in refusal(tmp_path / "r.npz")
+
+
 def test_a_zip_bomb(tmp_path):
     with (
         zipfile.ZipFile(tmp_path / "bomb.npz", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as bomb,
