@@ -4,6 +4,7 @@ Commands run inside this process, so that start-up does not hide how they grow. 
 times, with those of any child processes.
 """
 
+import gc
 import io
 import os
 import time
@@ -94,6 +95,7 @@ def _networks(preset: str) -> Iterator[Row]:
 
 def _grown(line: str, unit: str, size: int, job: Callable[[int], object], note: str = "") -> Row:
     job(size)
+    gc.collect()  # or one job may pay for the garbage of those before it
     usual, large = (1e3 * _seconds(job, n) for n in (size, _GROWTH * size))
     what = f"`{_title(line)}`, {_GROWTH * size:,} {unit}"
     return Row(what, large, "ms", usual, f"{size:,} {unit}:", _GROWTH * _SLACK, note=note)
