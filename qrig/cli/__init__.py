@@ -5,7 +5,7 @@ import io
 import logging
 import os
 import sys
-from typing import NoReturn, cast
+from typing import NoReturn
 
 from qrig.shadowing import refuse_shadowed_packages
 
@@ -20,7 +20,8 @@ def main() -> None:
     # Imports make many objects and little garbage. Searching them often is a waste.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Redirected on Windows, it would otherwise have no θ, and a printed config must be UTF-8.
-    cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="replace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
         refuse_shadowed_packages()
     except ImportError as error:

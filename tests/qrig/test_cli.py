@@ -10,7 +10,9 @@ from PIL import Image
 
 def qrig(folder, *arguments):
     command = [sys.executable, "-m", "qrig", *map(str, arguments)]
-    return subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", check=False)
+    as_on_windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    options = {"capture_output": True, "encoding": "utf-8", "errors": "replace"}
+    return subprocess.run(command, cwd=folder, env=as_on_windows, check=False, **options)
 
 
 def test_a_printed_preset_trains_evaluates_and_exports(tmp_path):
