@@ -143,8 +143,10 @@ class SwingUp(TaskConfig):
         hanging = [_around(np.array([0, 0, math.pi, 0]), share * scales) for share in (0.0, 0.2)]
         if not practice:
             return hanging
-        anywhere = np.array([*(0.8 * scales[:ANGLE]), math.pi, plant.interface().falling_speed])
-        return [*hanging, _around(np.zeros(4), anywhere), _around(np.zeros(4), 0.7 * scales)]
+        # Faster spins come of falling. As starts, most would be whirls that no rig meets.
+        spin = 0.35 * plant.interface().falling_speed
+        anywhere = _around(np.zeros(4), np.array([*(0.8 * scales[:ANGLE]), math.pi, spin]))
+        return [*hanging, hanging[-1], anywhere, _around(np.zeros(4), 0.7 * scales)]
 
     def rules(self, plant: PlantConfig) -> "SwingUpRules":
         limit = plant.interface().scales[POSITION]

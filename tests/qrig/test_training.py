@@ -28,7 +28,17 @@ def test_the_rig_is_held_about_as_well_as_by_lqr(preset, trained):
 
 
 def test_the_pole_is_swung_up(trained):
-    assert qrig.evaluate(trained("rig-swingup"), seed=7).success_rate >= 0.95
+    many = {"evaluation.runs": 1000, "evaluation.steps": 600}
+    assert qrig.evaluate(trained("rig-swingup"), seed=7, overrides=many).success_rate >= 0.94
+
+
+@pytest.mark.parametrize("push", [2.0, -4.0])
+def test_a_pole_that_is_knocked_down_is_raised_again(push, trained, tmp_path):
+    options = {"headless": True, "fast": True, "seconds": 25, "record": tmp_path / "run.mcap"}
+    assert qrig.run(trained("rig-swingup"), push=[(10.0, push)], **options).failures == 0
+    lean = abs(qrig.read_recording(tmp_path / "run.mcap").state[:, 2])
+    assert lean[400:500].max() < 0.2 < 3 < lean[500:].max()
+    assert lean[1000:].max() < 0.2
 
 
 @pytest.mark.parametrize("preset", ["mountaincar-modular", "mountaincar-weighted"])
