@@ -52,7 +52,8 @@ class Board:
     def add(self, tick: Tick, ghost: Sequence[float] | None = None) -> None:
         self._previous, self.tick = self.tick, tick
         self.ghost = None if ghost is None else _drawable(ghost)
-        if self._previous and "none" in (self._previous.driver, tick.driver):
+        waiting = self._previous and "none" in (self._previous.driver, tick.driver)
+        if waiting and self.setup.mode == "hardware":
             self.history.clear()  # a rig that waits has no clock, so only its present is shown
         spacing = 0.999 * HISTORY_SECONDS / _HISTORY_POINTS
         if not self.history or tick.time - self.history[-1][0] >= spacing:
