@@ -14,10 +14,10 @@ from pathlib import Path
 import qrig
 from qrig.config import changed, load_plant, parse_scene
 from qrig.deployment import excite
-from qrig.feasibility import why_lqr_fails
+from qrig.feasibility import RELEASE, why_lqr_fails
 
 RELEASED = {
-    "task.start": [0.01, 0.0, 0.03, 0.03],  # as a careful hand lets go
+    "task.start": RELEASE,
     "evaluation.runs": 20,
     "evaluation.spread": 0.0,
     "evaluation.relative_push": 0.0,

@@ -9,7 +9,7 @@ from qrig.scoring import score
 from sim.cartpole import CartPole
 from sim.trials import Trial
 
-_RELEASE = [0.01, 0.0, 0.03, 0.03]  # m, m/s, rad, rad/s: how still a careful hand lets go
+RELEASE = [0.01, 0.0, 0.03, 0.03]  # m, m/s, rad, rad/s: how still a careful hand lets go
 _SECONDS, _RUNS, _PASS_MARK = 15.0, 20, 0.9
 _WEIGHTS = [
     {"state": [position, 0.0, 10.0, 0.0], "effort": effort}
@@ -64,7 +64,7 @@ def _cures(plant: CartPole) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _holds(plant: CartPole, changes: dict[str, Any]) -> bool:
     overrides = {f"plant.{key}": value for key, value in changes.items()}
-    overrides |= {"plant.imperfections.spread": 0.0, "task.start": _RELEASE}
+    overrides |= {"plant.imperfections.spread": 0.0, "task.start": RELEASE}
     for weights in _WEIGHTS:
         try:
             lqr = choose("lqr", plant, overrides | {"lqr": weights})
